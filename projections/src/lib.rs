@@ -1,0 +1,1 @@
+//! Events to rows, and every query.

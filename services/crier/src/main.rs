@@ -1,0 +1,3 @@
+//! The one binary: roles, dev and admin.
+
+fn main() {}

@@ -1,0 +1,28 @@
+//! Deciders, text rules and the views folded from the log, with no I/O.
+//!
+//! Time and randomness are passed in, so everything here can be tested without a server.
+
+pub mod aggregate;
+pub mod ids;
+pub mod parse;
+pub mod platform;
+pub mod record;
+pub mod refusal;
+pub mod time;
+
+pub use aggregate::{Actor, Aggregate, Mode, View};
+pub use ids::TypedId;
+pub use platform::Platform;
+pub use record::Record;
+pub use refusal::{Problem, Problems, Refusal};
+pub use time::Time;
+
+/// The same cases on every run, so that a failure is never a surprise in someone else's change.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(2027),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,41 @@
+//! The platforms that Crier knows by name.
+
+use serde::Serialize;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    utoipa::ToSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Platform {
+    Bluesky,
+    Mastodon,
+    Gab,
+    X,
+    Threads,
+    Linkedin,
+    LinkedinPages,
+    Facebook,
+    Instagram,
+    Pinterest,
+    Youtube,
+    Tiktok,
+    Discord,
+    Telegram,
+}
+
+crate::deserialize_by_name!(Platform);

@@ -1,0 +1,1 @@
+//! Private nats-server and Postgres processes, for crier dev and the tests.

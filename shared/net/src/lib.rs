@@ -1,0 +1,1 @@
+//! The HTTP client for every address that a tenant chooses.

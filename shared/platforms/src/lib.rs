@@ -1,0 +1,1 @@
+//! The calls that each platform needs, and what its answers mean.

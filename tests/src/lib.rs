@@ -1,0 +1,1 @@
+//! End-to-end tests, their fakes, and the benchmarks.
