@@ -3,6 +3,7 @@
 //! Time and randomness are passed in, so everything here can be tested without a server.
 
 pub mod aggregate;
+pub mod attempt;
 pub mod ids;
 pub mod parse;
 pub mod platform;
