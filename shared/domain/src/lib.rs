@@ -9,6 +9,7 @@ pub mod parse;
 pub mod platform;
 pub mod record;
 pub mod refusal;
+pub mod text;
 pub mod time;
 
 pub use aggregate::{Actor, Aggregate, Mode, View};

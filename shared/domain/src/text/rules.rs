@@ -1,0 +1,106 @@
+//! What each platform allows.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Counting, bluesky};
+use crate::Platform;
+
+/// The most parts that a thread may have.
+pub const MAX_PARTS: usize = 25;
+
+const URL_LENGTH: usize = 23;
+const TELEGRAM_CAPTION: usize = 1024;
+const YOUTUBE_TITLE: usize = 100;
+/// No server is believed past this, since the work of splitting grows with the limit.
+const HIGHEST_LIMIT: usize = 100_000;
+
+/// What one server reports of itself. Only Mastodon and its relatives differ from server to server.
+#[derive(Clone, Copy, Default, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Limits {
+    pub characters: Option<u32>,
+    pub url_length: Option<u32>,
+}
+
+/// The rules for one post on one channel. Channels with equal rules get equal text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Rules {
+    pub platform: Platform,
+    /// The most that a part may count. The first may be allowed less: see [`Rules::limit_of`].
+    pub limit: usize,
+    pub counting: Counting,
+    /// 1 where there are no threads.
+    pub max_parts: usize,
+    url_length: usize,
+    pub(super) has_media: bool,
+}
+
+impl Rules {
+    pub fn of(platform: Platform, limits: Limits) -> Self {
+        use Platform::*;
+        let (limit, counting, max_parts) = match platform {
+            Bluesky => (300, Counting::Bluesky, MAX_PARTS),
+            Mastodon => (500, Counting::Mastodon, MAX_PARTS),
+            Gab => (3000, Counting::Mastodon, MAX_PARTS),
+            X => (280, Counting::XWeighted, MAX_PARTS),
+            Threads => (500, Counting::EmojiBytes, MAX_PARTS),
+            Linkedin | LinkedinPages => (3000, Counting::LinkedinEscaped, 1),
+            Facebook => (63_206, Counting::CodePoints, 1),
+            Instagram => (2200, Counting::CodePoints, 1),
+            Pinterest => (800, Counting::CodePoints, 1),
+            Youtube => (5000, Counting::Utf8Bytes, 1),
+            Tiktok => (2200, Counting::Utf16Units, 1),
+            // On these two a thread is a run of consecutive messages.
+            Discord => (2000, Counting::DiscordEscaped, MAX_PARTS),
+            Telegram => (4096, Counting::Utf16Units, MAX_PARTS),
+        };
+        let reported = |value: Option<u32>| {
+            let value = value.filter(|&value| value > 0 && counting == Counting::Mastodon)?;
+            Some(HIGHEST_LIMIT.min(value as usize))
+        };
+        Self {
+            platform,
+            limit: reported(limits.characters).unwrap_or(limit),
+            counting,
+            max_parts,
+            url_length: reported(limits.url_length).unwrap_or(URL_LENGTH),
+            has_media: false,
+        }
+    }
+
+    /// The rules for a post that has media, which rides on its first part.
+    pub fn with_media(self) -> Self {
+        Self { has_media: true, ..self }
+    }
+
+    /// The length of `text` as the platform counts it.
+    pub fn length(&self, text: &str) -> usize {
+        self.counting.length(text, self.url_length)
+    }
+
+    /// The most that this part, from 0, may count.
+    pub fn limit_of(&self, part: usize) -> usize {
+        match self.platform {
+            Platform::Telegram if self.has_media && part == 0 => TELEGRAM_CAPTION,
+            _ => self.limit,
+        }
+    }
+
+    pub fn needs_media(&self) -> bool {
+        use Platform::*;
+        matches!(self.platform, Instagram | Pinterest | Youtube | Tiktok)
+    }
+
+    /// The most characters in the first line, where that line is the title.
+    pub fn title_limit(&self) -> Option<usize> {
+        (self.platform == Platform::Youtube).then_some(YOUTUBE_TITLE)
+    }
+
+    /// The size of `text` in bytes and the limit on that, where there is one and it is passed.
+    pub(super) fn excess_bytes(&self, text: &str) -> Option<(usize, usize)> {
+        if self.platform != Platform::Bluesky || text.len() <= bluesky::MAX_BYTES {
+            return None;
+        }
+        let bytes = bluesky::as_shown(text).len();
+        (bytes > bluesky::MAX_BYTES).then_some((bytes, bluesky::MAX_BYTES))
+    }
+}
