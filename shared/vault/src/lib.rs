@@ -1,1 +1,173 @@
-//! Sealed secrets.
+//! Sealed secrets, kept outside the log so that they can be erased.
+//!
+//! Each is sealed under its org's data key and bound to its org, owner and id. Master keys, which
+//! NATS never sees, wrap the data keys. Write the secret first, then the event that refers to it.
+
+mod keys;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_nats::jetstream::stream::{Config, DiscardPolicy};
+use crier_domain::ids::{OrgId, SecretId, Uuid};
+use crier_domain::refusal::Kind;
+use crier_domain::{Refusal, TypedId};
+use crier_log::{Log, Result, SetupError, Store};
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use secrecy::zeroize::Zeroizing;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use keys::{BadMasterKeys, MasterKeys};
+use keys::{KEY_BYTES, Key};
+
+const MAX_SECRET_BYTES: usize = 512 << 10;
+const CACHE_BYTES: u64 = 8 << 20;
+const CACHED_DATA_KEYS: usize = 1024;
+/// How long a process may go on using what another has erased.
+const CACHE_LIFETIME: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Vault(Arc<Shared>);
+
+struct Shared {
+    store: Store,
+    master_keys: MasterKeys,
+    data_keys: Cache<OrgId, (Arc<Key>, Instant)>,
+    secrets: Cache<(OrgId, SecretId), Arc<Opened>, BySize>,
+}
+
+struct Opened {
+    owner: Uuid,
+    json: Zeroizing<Vec<u8>>,
+    at: Instant,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl<K> Weighter<K, Arc<Opened>> for BySize {
+    fn weight(&self, _: &K, opened: &Arc<Opened>) -> u64 {
+        opened.json.len() as u64 + 160
+    }
+}
+
+fn secret_subject(org: OrgId, id: SecretId) -> String {
+    format!("crier.vault.{org}.secret.{id}")
+}
+
+fn binding(org: OrgId, owner: Uuid, id: SecretId) -> Vec<u8> {
+    [org.uuid(), owner, id.uuid()].map(Uuid::into_bytes).concat()
+}
+
+fn keys_unavailable(message: impl Into<String>) -> Refusal {
+    Refusal::unavailable("keys_unavailable", message)
+}
+
+impl Vault {
+    pub async fn open(log: &Log, master_keys: MasterKeys) -> Result<Self, SetupError> {
+        let config = Config {
+            name: "VAULT".into(),
+            subjects: vec!["crier.vault.>".into()],
+            discard: DiscardPolicy::New,
+            ..Default::default()
+        };
+        Ok(Self(Arc::new(Shared {
+            store: log.ensure_stream(config).await?,
+            master_keys,
+            data_keys: Cache::new(CACHED_DATA_KEYS),
+            secrets: Cache::with_weighter(8192, CACHE_BYTES, BySize),
+        })))
+    }
+
+    /// Seals a secret under a new id. It never changes: to replace it, put another and erase this one.
+    pub async fn put(&self, org: OrgId, owner: Uuid, secret: &impl Serialize) -> Result<SecretId> {
+        let json = Zeroizing::new(serde_json::to_vec(secret).map_err(Refusal::internal)?);
+        if json.len() > MAX_SECRET_BYTES {
+            let message = format!("The secret has {} bytes; the limit is {MAX_SECRET_BYTES}.", json.len());
+            return Err(Refusal::new(Kind::TooLarge, "too_large", message));
+        }
+        let id = SecretId::generate();
+        let sealed = self.ensure_data_key(org).await?.seal(&json, &binding(org, owner, id));
+        // The id is new, so a conflict can only be with an earlier copy of this message.
+        let subject = secret_subject(org, id);
+        if self.0.store.put(&subject, sealed.into(), Some(0), None).await?.is_none()
+            && self.0.store.last(&subject).await?.is_none()
+        {
+            return Err(Refusal::unavailable(crier_log::UNAVAILABLE, "The vault did not confirm a write."));
+        }
+        self.0.secrets.insert((org, id), Arc::new(Opened { owner, json, at: Instant::now() }));
+        Ok(id)
+    }
+
+    /// `None` if the secret was erased, or is not this org's and owner's.
+    pub async fn get<T: DeserializeOwned>(&self, org: OrgId, owner: Uuid, id: SecretId) -> Result<Option<T>> {
+        let opened = match self.0.secrets.get(&(org, id)) {
+            Some(cached) if cached.at.elapsed() < CACHE_LIFETIME => Some(cached),
+            _ => self.fetch(org, owner, id).await?,
+        };
+        // Serde's own message may quote the secret.
+        let misshapen =
+            |_| Refusal::internal(format_args!("the secret {id} does not have the expected shape"));
+        let opened = opened.filter(|opened| opened.owner == owner);
+        opened.map(|opened| serde_json::from_slice(&opened.json).map_err(misshapen)).transpose()
+    }
+
+    /// Overwrites a secret, if it is there. Other processes forget it within a minute.
+    pub async fn erase(&self, org: OrgId, id: SecretId) -> Result<()> {
+        self.0.store.erase(&secret_subject(org, id)).await?;
+        self.0.secrets.remove(&(org, id));
+        Ok(())
+    }
+
+    async fn fetch(&self, org: OrgId, owner: Uuid, id: SecretId) -> Result<Option<Arc<Opened>>> {
+        let Some(stored) = self.0.store.last(&secret_subject(org, id)).await? else {
+            self.0.secrets.remove(&(org, id));
+            return Ok(None);
+        };
+        let key = self.data_key(org).await?;
+        let json = key.and_then(|key| key.open(&stored.payload, &binding(org, owner, id)));
+        let opened = json.map(|json| Arc::new(Opened { owner, json, at: Instant::now() }));
+        Ok(opened.inspect(|opened| self.0.secrets.insert((org, id), opened.clone())))
+    }
+
+    async fn data_key(&self, org: OrgId) -> Result<Option<Arc<Key>>> {
+        if let Some((key, at)) = self.0.data_keys.get(&org)
+            && at.elapsed() < CACHE_LIFETIME
+        {
+            return Ok(Some(key));
+        }
+        let subject = key_subject(org);
+        let Some(stored) = self.0.store.last(&subject).await? else { return Ok(None) };
+        let key = Arc::new(self.0.master_keys.unwrap(&stored.payload, subject.as_bytes()).map_err(|id| {
+            keys_unavailable(format!(
+                "Secrets cannot be opened: the master key `{id}` is missing or has changed."
+            ))
+        })?);
+        self.0.data_keys.insert(org, (key.clone(), Instant::now()));
+        Ok(Some(key))
+    }
+
+    async fn ensure_data_key(&self, org: OrgId) -> Result<Arc<Key>> {
+        let subject = key_subject(org);
+        // Whoever wins the race to store a key, everyone goes on with the stored one.
+        for _ in 0..100 {
+            if let Some(key) = self.data_key(org).await? {
+                return Ok(key);
+            }
+            let fresh = Zeroizing::new(rand::random::<[u8; KEY_BYTES]>());
+            let wrapped = self.0.master_keys.wrap(&*fresh, subject.as_bytes());
+            let wrapped = wrapped
+                .ok_or_else(|| keys_unavailable("Secrets cannot be sealed: there is no master key."))?;
+            if self.0.store.put(&subject, wrapped.into(), Some(0), None).await?.is_none() {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+        Err(Refusal::unavailable(crier_log::UNAVAILABLE, "The vault did not confirm a write."))
+    }
+}
+
+fn key_subject(org: OrgId) -> String {
+    format!("crier.vault.{org}.key")
+}

@@ -1,0 +1,95 @@
+//! Asks the leader where the log ends, once for everyone who is waiting.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+use uuid::Uuid;
+
+use crate::link::{Failure, Link, PATIENCE, persist};
+use crate::streams::{LOG, Metadata};
+use crate::{Log, Position, Result};
+
+const MAX_WAITING: usize = 16_384;
+
+type Waiter = oneshot::Sender<Result<Position, Failure>>;
+
+pub struct Prober(mpsc::Sender<Waiter>);
+
+impl Prober {
+    pub fn start(link: Link, identity: Uuid) -> Self {
+        let (sender, mut queue) = mpsc::channel::<Waiter>(MAX_WAITING);
+        tokio::spawn(async move {
+            let mut waiters = Vec::new();
+            // A probe that is already on its way may miss a write that a newcomer has seen.
+            while queue.recv_many(&mut waiters, MAX_WAITING).await > 0 {
+                let end = persist(|| probe(&link)).await.and_then(|info| info.end_of(identity));
+                for waiter in waiters.drain(..) {
+                    let _ = waiter.send(end.clone());
+                }
+            }
+        });
+        Self(sender)
+    }
+}
+
+#[derive(Deserialize)]
+struct Info {
+    config: Config,
+    state: State,
+    cluster: Option<Cluster>,
+}
+
+#[derive(Deserialize)]
+struct Config {
+    num_replicas: usize,
+    #[serde(default)]
+    metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+struct State {
+    last_seq: Position,
+}
+
+#[derive(Deserialize)]
+struct Cluster {
+    leader: Option<IgnoredAny>,
+}
+
+impl Info {
+    fn end_of(self, identity: Uuid) -> Result<Position, Failure> {
+        if self.config.metadata.identity() != Some(identity) {
+            return Err(Failure::other("the log was replaced by another, so Crier must be restarted"));
+        }
+        Ok(self.state.last_seq)
+    }
+}
+
+async fn probe(link: &Link) -> Result<Info, Failure> {
+    let info: Info = link.api(&format!("STREAM.INFO.{LOG}"), &json!({})).await?;
+    // While there is no leader, any replica answers this call.
+    if info.config.num_replicas > 1 && info.cluster.as_ref().is_none_or(|cluster| cluster.leader.is_none()) {
+        return Err(Failure::other("the log has no leader"));
+    }
+    Ok(info)
+}
+
+impl Log {
+    /// A position at or after every append that was acknowledged before this call.
+    pub async fn end(&self) -> Result<Position> {
+        Ok(self.probe_end().await?)
+    }
+
+    pub(crate) async fn probe_end(&self) -> Result<Position, Failure> {
+        self.0.link.check()?;
+        let (waiter, end) = oneshot::channel();
+        self.0
+            .prober
+            .0
+            .try_send(waiter)
+            .map_err(|_| Failure::other("too many requests are waiting for it"))?;
+        timeout(PATIENCE, end).await.ok().and_then(Result::ok).unwrap_or(Err(Failure::Silent))
+    }
+}

@@ -1,0 +1,161 @@
+//! Reads of single records, and of one org's part of the log.
+
+use std::sync::Arc;
+
+use async_nats::header::{NATS_LAST_SEQUENCE, NATS_SEQUENCE, NATS_SUBJECT};
+use bytes::Bytes;
+use crier_domain::ids::OrgId;
+use crier_domain::record::{SUBJECT_PREFIX, subject};
+use crier_domain::{Aggregate, Record, Time};
+use futures::StreamExt;
+use serde_json::json;
+use tokio::time::timeout;
+
+use crate::link::{Failure, REPLY_TIMEOUT};
+use crate::store::{Query, Stored};
+use crate::streams::LOG;
+use crate::{Loaded, Log, Position, Result};
+
+const MAX_PAGE_BYTES: usize = 4 << 20;
+const MAX_RUN: usize = 1024;
+
+/// Some of an org's records, in order.
+#[derive(Debug)]
+pub struct Page {
+    pub records: Vec<Arc<Record>>,
+    /// Where to go on from. The page has every record of the org before this.
+    pub next: Position,
+}
+
+impl Log {
+    /// The record at a position; `None` if there is none yet, or no longer.
+    pub async fn at(&self, position: Position) -> Result<Option<Arc<Record>>> {
+        if position == 0 {
+            return Ok(None);
+        }
+        if let Some(record) = self.0.cache.at(position) {
+            return Ok(Some(record));
+        }
+        self.fetch(Query::At { seq: position }).await
+    }
+
+    pub async fn first<A: Aggregate>(&self, org: OrgId, id: A::Id) -> Result<Option<Arc<Record>>> {
+        self.fetch(Query::Next { seq: 1, next_by_subj: &subject::<A>(org, id) }).await
+    }
+
+    pub async fn last<A: Aggregate>(&self, org: OrgId, id: A::Id) -> Result<Option<Arc<Record>>> {
+        let subject = subject::<A>(org, id);
+        let last = self.fetch(Query::Last { last_by_subj: &subject }).await?;
+        match &last {
+            Some(record) => self.0.cache.keep_last(record),
+            None => self.0.cache.forget_last(&subject),
+        }
+        Ok(last)
+    }
+
+    /// The aggregate as it is now.
+    pub async fn load<A: Aggregate>(&self, org: OrgId, id: A::Id) -> Result<Loaded<A>> {
+        self.last::<A>(org, id).await?.map_or_else(|| Ok(Loaded::new(org, id)), |record| Loaded::of(&record))
+    }
+
+    /// The aggregate as this process last saw it, which may be stale.
+    pub async fn recent<A: Aggregate>(&self, org: OrgId, id: A::Id) -> Result<Loaded<A>> {
+        match self.0.cache.last(&subject::<A>(org, id)) {
+            Some(record) => Loaded::of(&record),
+            None => self.load(org, id).await,
+        }
+    }
+
+    /// The first position stored at or after `time` by the server's clock; else the one after the end.
+    pub async fn position_at(&self, time: Time) -> Result<Position> {
+        let end = self.end().await?;
+        // The server counts nanoseconds since 1970 in 64 bits.
+        let start_time = time.clamp(Time::default(), Time::from_millis(i64::MAX / 1_000_000));
+        let found = self.0.store.get(Query::Since { start_time, next_by_subj: ">" }).await?;
+        Ok(found.map_or(end + 1, |stored| stored.sequence))
+    }
+
+    /// The org's records from `from` on, until there are `limit`, or they fill 4 MiB, or the log ends.
+    pub async fn read(&self, org: OrgId, from: Position, limit: usize) -> Result<Page> {
+        let end = self.end().await?;
+        let prefix = format!("{SUBJECT_PREFIX}{org}.");
+        let filter = format!("{prefix}>");
+        let mut page = Page { records: Vec::new(), next: from.max(1) };
+        let mut bytes = 0;
+        let mut run = Vec::<Stored>::new().into_iter();
+        while page.next <= end && page.records.len() < limit && bytes < MAX_PAGE_BYTES {
+            let record = if let Some(stored) = run.next() {
+                page.next = stored.sequence + 1;
+                stored.subject.starts_with(&prefix).then(|| self.decode(stored).ok()).flatten()
+            } else if let Some(record) = self.0.cache.at(page.next) {
+                page.next += 1;
+                Some(record).filter(|record| record.org == org)
+            } else {
+                // For a filtered batch the server first counts every match to the end of the log.
+                // So the filter only finds where the org goes on, and the batch has none.
+                match self.0.store.get(Query::Next { seq: page.next, next_by_subj: &filter }).await? {
+                    Some(first) => run = self.run_from(first, limit - page.records.len()).await.into_iter(),
+                    None => page.next = end + 1,
+                }
+                None
+            };
+            bytes += record.as_ref().map_or(0, |record| record.payload.len());
+            page.records.extend(record);
+        }
+        Ok(page)
+    }
+
+    /// `first`, and as many of the messages straight after it as some replica hands over.
+    async fn run_from(&self, first: Stored, count: usize) -> Vec<Stored> {
+        let request =
+            json!({ "seq": first.sequence + 1, "batch": count.min(MAX_RUN), "max_bytes": MAX_PAGE_BYTES });
+        let mut run = vec![first];
+        let client = &self.0.link.client;
+        let exchange = async {
+            let inbox = client.new_inbox();
+            let mut replies = client.subscribe(inbox.clone()).await.map_err(Failure::other)?;
+            let call = format!("$JS.API.DIRECT.GET.{LOG}");
+            client
+                .publish_with_reply(call, inbox, request.to_string().into())
+                .await
+                .map_err(Failure::other)?;
+            let mut previous = 0;
+            while let Ok(Some(reply)) = timeout(REPLY_TIMEOUT, replies.next()).await
+                && let Some(stored) = follows(&reply, previous)
+            {
+                previous = stored.sequence;
+                run.push(stored);
+            }
+            Ok(())
+        };
+        if let Err(failure) = self.0.link.while_up(exchange).await {
+            tracing::debug!(%failure, "a batch read was cut short");
+        }
+        run
+    }
+
+    async fn fetch(&self, query: Query<'_>) -> Result<Option<Arc<Record>>> {
+        self.0.store.get(query).await?.map(|stored| self.decode(stored)).transpose()
+    }
+
+    fn decode(&self, stored: Stored) -> Result<Arc<Record>> {
+        if let Some(record) = self.0.cache.at(stored.sequence) {
+            return Ok(record);
+        }
+        let record = Arc::new(Record::decode(stored.sequence, &stored.subject, stored.payload)?);
+        self.0.cache.keep(&record);
+        Ok(record)
+    }
+}
+
+/// The message in one reply to a batch read, unless the batch is over or a reply was lost.
+fn follows(reply: &async_nats::Message, previous: Position) -> Option<Stored> {
+    let headers = reply.headers.as_ref().filter(|_| reply.status.is_none())?;
+    let number = |name| headers.get_last(name)?.as_str().parse::<Position>().ok();
+    (number(NATS_LAST_SEQUENCE)? == previous).then_some(())?;
+    Some(Stored {
+        sequence: number(NATS_SEQUENCE)?,
+        subject: headers.get_last(NATS_SUBJECT)?.to_string(),
+        payload: Bytes::copy_from_slice(&reply.payload),
+    })
+}

@@ -1,0 +1,58 @@
+//! Saved views: the log's identity, a position and the view, in postcard, in an object store.
+
+use std::time::Duration;
+
+use async_nats::jetstream::object_store::GetErrorKind;
+use crier_domain::{Refusal, View};
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+use uuid::Uuid;
+
+use crate::link::Failure;
+use crate::streams::SNAPSHOTS;
+use crate::{Log, Position, Result};
+
+/// A download waits for ever if another process replaces the snapshot just as it starts.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub fn encode<V: View>(log: &Log, position: Position, view: &V) -> Result<Vec<u8>> {
+    postcard::to_stdvec(&(log.identity(), position, view)).map_err(Refusal::internal)
+}
+
+pub async fn store<V: View>(log: &Log, mut encoded: &[u8]) -> Result<()> {
+    let upload = async {
+        let bucket = log.jetstream().get_object_store(SNAPSHOTS).await.map_err(Failure::other)?;
+        bucket.put(V::NAME, &mut encoded).await.map_err(Failure::other)
+    };
+    log.0.link.while_up(upload).await?;
+    Ok(())
+}
+
+/// `None` if there is no snapshot that belongs to this log and can be read.
+pub async fn load<V: View>(log: &Log) -> Result<Option<(Position, V)>> {
+    match download::<V>(log).await {
+        Ok(Some((identity, position, view)))
+            if identity == log.identity() && position <= log.end().await? =>
+        {
+            return Ok(Some((position, view)));
+        }
+        Ok(Some(_)) => {
+            tracing::warn!(view = V::NAME, "the snapshot is of another log; folding from the start")
+        }
+        Ok(None) => {}
+        Err(error) => {
+            tracing::warn!(view = V::NAME, %error, "cannot read the snapshot; folding from the start")
+        }
+    }
+    Ok(None)
+}
+
+async fn download<V: View>(log: &Log) -> Result<Option<(Uuid, Position, V)>, async_nats::Error> {
+    let mut object = match log.jetstream().get_object_store(SNAPSHOTS).await?.get(V::NAME).await {
+        Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
+        object => object?,
+    };
+    let mut encoded = Vec::new();
+    while timeout(SILENCE_TIMEOUT, object.read_buf(&mut encoded)).await?? > 0 {}
+    Ok(Some(tokio::task::spawn_blocking(move || postcard::from_bytes(&encoded)).await??))
+}
