@@ -1,1 +1,32 @@
 //! The calls that each platform needs, and what its answers mean.
+//!
+//! A platform is one module that implements [`Connector`], and one line in [`connector`].
+
+mod bluesky;
+mod call;
+mod connector;
+mod discord;
+mod mastodon;
+mod sandbox;
+mod settings;
+mod telegram;
+
+use crier_domain::Platform;
+
+pub use connector::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
+pub use sandbox::Simulate;
+
+/// `None` for a platform that only the sandbox can emulate.
+pub fn connector(platform: Platform) -> Option<&'static dyn Connector> {
+    match platform {
+        Platform::Bluesky => Some(&bluesky::Bluesky),
+        Platform::Discord => Some(&discord::Discord),
+        Platform::Mastodon => Some(&mastodon::Mastodon),
+        Platform::Telegram => Some(&telegram::Telegram),
+        _ => None,
+    }
+}
+
+pub fn sandbox() -> &'static dyn Connector {
+    &sandbox::Sandbox
+}

@@ -1,0 +1,129 @@
+//! What Crier asks of a platform.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use async_trait::async_trait;
+use crier_domain::attempt::{Class, Failure, Landed};
+use crier_domain::ids::TargetId;
+use crier_domain::text::Limits;
+use crier_domain::{Platform, Refusal, Time};
+use crier_net::{Client, Url};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Simulate;
+
+#[async_trait]
+pub trait Connector: Send + Sync {
+    /// Reads a channel's settings, vets their addresses and verifies them with the platform.
+    async fn connect(&self, net: &Client, settings: &Value) -> Result<Connection, Refusal>;
+
+    /// Checks that the credentials are still good, and gives the current profile.
+    async fn check(&self, access: &Access<'_>) -> Result<Profile, CallError>;
+
+    async fn send(&self, access: &Access<'_>, part: &Part<'_>) -> Result<Landed, CallError>;
+
+    /// After a lost reply: does the platform hold this part, sent between `since` and `until`?
+    /// [`Platform::settlement`] says what `None` proves. A failure of this read is never uncertain.
+    async fn look_up(
+        &self,
+        _access: &Access<'_>,
+        _part: &Part<'_>,
+        _since: Time,
+        _until: Time,
+    ) -> Result<Option<Landed>, CallError> {
+        Ok(None)
+    }
+
+    /// New credentials after [`CallError::Expired`]. Only one renewal of a channel may run at a time.
+    async fn renew(&self, access: &Access<'_>) -> Result<Credentials, Failure> {
+        Ok(access.credentials.clone())
+    }
+
+    /// Succeeds if the part is gone already. It can be repeated, so a failure is never uncertain.
+    async fn delete(&self, access: &Access<'_>, landed: &Landed) -> Result<(), CallError>;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum CallError {
+    Failed(Failure),
+    /// Nothing was posted. Renew the credentials, then call again.
+    Expired,
+    /// Nothing was posted. Store these credentials, then call again.
+    Moved(Credentials),
+}
+
+impl From<Failure> for CallError {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+/// Everything that a channel's calls need. It lives in the vault, and only its connector reads it.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Credentials(String);
+
+impl Credentials {
+    pub(crate) fn pack(account: &impl Serialize) -> Self {
+        Self(serde_json::to_string(account).expect("an account is a struct of strings"))
+    }
+
+    pub(crate) fn unpack<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let message = "The stored credentials cannot be read. Reconnect the channel.";
+        serde_json::from_str(&self.0)
+            .map_err(|_| Failure::new(Class::AuthRevoked, "credentials_unreadable", message))
+    }
+}
+
+impl fmt::Debug for Credentials {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Credentials(..)")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Connection {
+    pub credentials: Credentials,
+    pub profile: Profile,
+    /// The settings that hold no secret, for display.
+    pub settings: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    /// The platform's stable id of what is posted to.
+    pub account: String,
+    pub display_name: String,
+    pub handle: Option<String>,
+    pub profile_url: Option<String>,
+    /// What this server reports.
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub struct Access<'a> {
+    pub net: &'a Client,
+    pub credentials: &'a Credentials,
+    /// No request starts after this, and none outlasts it.
+    pub deadline: Time,
+}
+
+/// One part of a target's thread.
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub platform: Platform,
+    pub target: TargetId,
+    /// When the target was created.
+    pub created_at: Time,
+    pub index: usize,
+    pub text: &'a str,
+    /// The parts before this one.
+    pub earlier: &'a [Landed],
+    /// From 1.
+    pub attempt: u32,
+    pub simulate: Option<Simulate>,
+    /// Crier's own address, for the sandbox's links.
+    pub public_url: &'a Url,
+}

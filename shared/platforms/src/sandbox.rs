@@ -1,0 +1,88 @@
+//! The platform of test mode. It keeps nothing: each answer follows from the part that is sent.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use crier_domain::attempt::{Class, Failure, Landed};
+use crier_domain::{Refusal, Time};
+use crier_net::Client;
+use serde_json::Value;
+
+use crate::settings::Settings;
+use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
+
+const SLOW: Duration = Duration::from_secs(3);
+
+/// What `metadata.simulate` can ask of the sandbox. It applies to a thread's first part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Simulate {
+    /// The first attempt is told to wait.
+    RateLimited,
+    /// The first attempt is stored, and its reply is lost.
+    TimeoutAfterSend,
+    AuthRevoked,
+    Rejected,
+    Slow,
+}
+
+pub struct Sandbox;
+
+#[async_trait]
+impl Connector for Sandbox {
+    async fn connect(&self, _: &Client, settings: &Value) -> Result<Connection, Refusal> {
+        Settings::new(settings, &[])?.finish(Some(()))?;
+        Ok(Connection { credentials: Credentials::default(), profile: profile(), settings: BTreeMap::new() })
+    }
+
+    async fn check(&self, _: &Access<'_>) -> Result<Profile, CallError> {
+        Ok(profile())
+    }
+
+    async fn send(&self, _: &Access<'_>, part: &Part<'_>) -> Result<Landed, CallError> {
+        let (class, code, what) = match (simulated(part), part.attempt) {
+            (Some(Simulate::RateLimited), 1) => (Class::RateLimited, "rate_limited", "a rate limit"),
+            (Some(Simulate::TimeoutAfterSend), 1) => (Class::Uncertain, "timeout", "a reply that never came"),
+            (Some(Simulate::AuthRevoked), _) => (Class::AuthRevoked, "auth_revoked", "revoked credentials"),
+            (Some(Simulate::Rejected), _) => (Class::Rejected, "rejected", "a rejection"),
+            (Some(Simulate::Slow), _) => {
+                tokio::time::sleep(SLOW).await;
+                return Ok(landed(part));
+            }
+            _ => return Ok(landed(part)),
+        };
+        Err(Failure::new(class, code, format!("The sandbox simulated {what}.")).into())
+    }
+
+    async fn look_up(
+        &self,
+        _: &Access<'_>,
+        part: &Part<'_>,
+        _: Time,
+        _: Time,
+    ) -> Result<Option<Landed>, CallError> {
+        Ok((simulated(part) == Some(Simulate::TimeoutAfterSend)).then(|| landed(part)))
+    }
+
+    async fn delete(&self, _: &Access<'_>, _: &Landed) -> Result<(), CallError> {
+        Ok(())
+    }
+}
+
+fn simulated(part: &Part<'_>) -> Option<Simulate> {
+    part.simulate.filter(|_| part.index == 0)
+}
+
+fn profile() -> Profile {
+    Profile { account: "sandbox".into(), display_name: "Sandbox".into(), ..Profile::default() }
+}
+
+fn landed(part: &Part<'_>) -> Landed {
+    let (target, base) = (part.target, part.public_url.as_str().trim_end_matches('/'));
+    Landed {
+        id: format!("{target}.{}", part.index),
+        reference: None,
+        permalink: Some(format!("{base}/sandbox/{target}")),
+    }
+}
