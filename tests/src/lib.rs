@@ -1,1 +1,3 @@
 //! End-to-end tests, their fakes, and the benchmarks.
+
+pub mod fakes;
