@@ -115,3 +115,6 @@ impl<'de> Deserialize<'de> for Actor {
         crate::parse::from_str(deserializer, "an actor")
     }
 }
+
+/// What a decider returns: the events to append, which are none if there is nothing to do.
+pub type Decision<A> = Result<Vec<<A as Aggregate>::Event>, crate::Refusal>;

@@ -2,15 +2,30 @@
 //!
 //! Time and randomness are passed in, so everything here can be tested without a server.
 
+pub mod agenda;
 pub mod aggregate;
 pub mod attempt;
+pub mod audit;
+pub mod brands;
+pub mod channels;
+pub mod claims;
+pub mod directory;
+pub mod events;
 pub mod ids;
+pub mod keys;
+pub mod orgs;
+pub mod paging;
 pub mod parse;
 pub mod platform;
+pub mod posts;
+pub mod receipts;
 pub mod record;
 pub mod refusal;
+pub mod secrets;
+pub mod slots;
 pub mod text;
 pub mod time;
+pub mod webhooks;
 
 pub use aggregate::{Actor, Aggregate, Mode, View};
 pub use ids::TypedId;

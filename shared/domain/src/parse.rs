@@ -46,6 +46,11 @@ where
     D: serde::Deserializer<'de>,
     T: std::str::FromStr + strum::VariantNames,
 {
-    let name = String::deserialize(deserializer)?;
+    let name = if deserializer.is_human_readable() {
+        String::deserialize(deserializer)?
+    } else {
+        // Snapshots hold the variant's index.
+        T::VARIANTS.get(u32::deserialize(deserializer)? as usize).copied().unwrap_or_default().into()
+    };
     name.trim().parse().map_err(|_| serde::de::Error::unknown_variant(&name, T::VARIANTS))
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
     Clone,
     Copy,
     Debug,
+    Default,
     PartialEq,
     Eq,
     PartialOrd,
@@ -22,6 +23,7 @@ use serde::Serialize;
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum Platform {
+    #[default]
     Bluesky,
     Mastodon,
     Gab,

@@ -151,6 +151,12 @@ impl Problems {
         }
     }
 
+    pub fn limit_count(&mut self, param: &str, count: usize, limit: usize) {
+        if count > limit {
+            self.add("too_many", param, format!("`{param}` has {count} entries; the limit is {limit}."));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -46,6 +46,12 @@ impl Time {
     }
 }
 
+/// `wait` and up to a tenth more, so that what failed together does not come back together.
+/// `jitter` is random, from 0 to 1.
+pub fn jittered(wait: Duration, jitter: f64) -> Duration {
+    wait.saturating_add((wait / 10).mul_f64(jitter))
+}
+
 fn whole_millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
@@ -74,10 +80,17 @@ impl Sub<Duration> for Time {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadTime {
-    #[error("the time has no zone: end it with Z or an offset, as in 2027-03-14T09:00:00-04:00")]
+    #[error("The time has no zone. End it with Z or an offset, as in 2027-03-14T09:00:00-04:00.")]
     NoZone,
-    #[error("not an RFC 3339 time: write it as 2027-03-14T13:00:00Z")]
+    #[error("This is not an RFC 3339 time. Write it as 2027-03-14T13:00:00Z.")]
     Malformed,
+}
+
+impl BadTime {
+    pub fn at(self, param: &str) -> crate::Refusal {
+        let code = if self == Self::NoZone { "time_without_zone" } else { "invalid_time" };
+        crate::Refusal::invalid(code, param, self.to_string())
+    }
 }
 
 impl FromStr for Time {

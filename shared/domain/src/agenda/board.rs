@@ -1,0 +1,298 @@
+//! Where each task waits: for its time, then for its lane, then for its turn.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::hash::Hash;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::REISSUE_AFTER;
+use super::task::{Job, LaneUse, Plan, Pool, Task, Work};
+use crate::Time;
+use crate::ids::{OrgId, Uuid};
+use crate::record::Position;
+
+const MAX_BACKGROUND_CALLS: usize = 64;
+
+type Key = (Uuid, Work);
+/// Earliest due first, and in the order of the log among equals.
+type Rank = (Time, Position, Key);
+type QueueId = (OrgId, Pool);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Place {
+    #[default]
+    OnTimer,
+    InLane,
+    InQueue,
+    Issued {
+        again_at: Time,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Open {
+    org: OrgId,
+    since: Position,
+    tasks: Box<[Placed]>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Placed {
+    task: Task,
+    #[serde(skip)]
+    place: Place,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Lane {
+    closed: bool,
+    paused_until: Option<Time>,
+    #[serde(skip)]
+    occupants: usize,
+    #[serde(skip)]
+    waiting: BTreeSet<Rank>,
+}
+
+/// One task, with what is needed to find it wherever it waits.
+#[derive(Clone, Copy)]
+struct Card {
+    org: OrgId,
+    rank: Rank,
+    task: Task,
+}
+
+#[derive(Default)]
+pub(super) struct Board {
+    // A B-tree grows a node at a time, where a hash table of a million posts would stall to double.
+    open: BTreeMap<Uuid, Open>,
+    lanes: HashMap<Uuid, Lane>,
+    timers: BTreeSet<(Time, Key)>,
+    /// Lanes to look at, each from the time given.
+    lane_timers: BTreeSet<(Time, Uuid)>,
+    queues: HashMap<QueueId, BTreeSet<Rank>>,
+    turns: VecDeque<QueueId>,
+    load: Load,
+}
+
+impl Board {
+    pub fn replan(&mut self, org: OrgId, id: Uuid, position: Position, plan: Plan) {
+        let (since, before) =
+            self.open.remove(&id).map_or((position, Box::default()), |open| (open.since, open.tasks));
+        let card = |task: Task| Card { org, rank: (task.at, since, (id, task.work)), task };
+        for gone in before.iter().filter(|placed| !plan.tasks.contains(&placed.task)) {
+            self.leave(card(gone.task), gone.place);
+            self.hold(card(gone.task), -1);
+        }
+        let mut tasks = Vec::with_capacity(plan.tasks.len());
+        for task in plan.tasks {
+            tasks.push(before.iter().find(|placed| placed.task == task).copied().unwrap_or_else(|| {
+                self.admit(card(task));
+                Placed { task, place: Place::OnTimer }
+            }));
+        }
+        if !tasks.is_empty() {
+            self.open.insert(id, Open { org, since, tasks: tasks.into() });
+        }
+        for (lane, until) in plan.pauses {
+            self.change_lane(lane, |lane| lane.paused_until = lane.paused_until.max(Some(until)));
+        }
+        if let Some((lane, open)) = plan.gate {
+            self.change_lane(lane, |lane| lane.closed = !open);
+        }
+    }
+
+    pub fn issue(&mut self, now: Time, max_calls: usize) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        while let Some(&(_, key)) = self.timers.first().filter(|(at, _)| *at <= now) {
+            match self.card(key).task.lane {
+                LaneUse::Holds(_) => jobs.push(self.hand_out(key, now)),
+                LaneUse::Needs(_) => self.move_to(key, Place::InLane),
+                LaneUse::None => self.move_to(key, Place::InQueue),
+            }
+        }
+        while let Some(&(at, id)) = self.lane_timers.first().filter(|(at, _)| *at <= now) {
+            self.lane_timers.remove(&(at, id));
+            let Some(lane) = self.lanes.get_mut(&id).filter(|lane| !lane.closed && lane.occupants == 0)
+            else {
+                continue;
+            };
+            lane.paused_until.take_if(|until| *until <= now);
+            match (lane.paused_until, lane.waiting.first()) {
+                (Some(until), Some(_)) => _ = self.lane_timers.insert((until, id)),
+                (None, Some(&(_, _, key))) => self.move_to(key, Place::InQueue),
+                (_, None) => {}
+            }
+        }
+        // One job from each queue in turn, until every queue is empty or at a limit.
+        let mut at_limit = VecDeque::new();
+        while let Some(queue) = self.turns.pop_front() {
+            match self.queues[&queue].first() {
+                None => _ = self.queues.remove(&queue),
+                Some(_) if !self.load.has_room(queue, max_calls) => at_limit.push_back(queue),
+                Some(&(_, _, key)) => {
+                    jobs.push(self.hand_out(key, now));
+                    self.turns.push_back(queue);
+                }
+            }
+        }
+        self.turns = at_limit;
+        jobs
+    }
+
+    pub fn wake_at(&self) -> Option<Time> {
+        let timer = self.timers.first().map(|(at, _)| *at);
+        timer.into_iter().chain(self.lane_timers.first().map(|(at, _)| *at)).min()
+    }
+
+    fn hand_out(&mut self, key: Key, now: Time) -> Job {
+        self.move_to(key, Place::Issued { again_at: now + REISSUE_AFTER });
+        let Card { org, task, .. } = self.card(key);
+        Job { org, id: key.0, work: task.work, at: task.at }
+    }
+
+    fn card(&self, key @ (id, work): Key) -> Card {
+        let open = &self.open[&id];
+        let task =
+            open.tasks.iter().find(|placed| placed.task.work == work).expect("a waiting task is open").task;
+        Card { org: open.org, rank: (task.at, open.since, key), task }
+    }
+
+    fn move_to(&mut self, key @ (id, work): Key, place: Place) {
+        let card = self.card(key);
+        let tasks = self.open.get_mut(&id).into_iter().flat_map(|open| &mut open.tasks);
+        let placed =
+            tasks.into_iter().find(|placed| placed.task.work == work).expect("a waiting task is open");
+        let left = std::mem::replace(&mut placed.place, place);
+        // Entering first keeps its lane occupied throughout.
+        self.enter(card, place);
+        self.leave(card, left);
+    }
+
+    fn admit(&mut self, card: Card) {
+        self.hold(card, 1);
+        self.enter(card, Place::OnTimer);
+    }
+
+    fn enter(&mut self, card: Card, place: Place) {
+        match (place, card.task.lane) {
+            (Place::OnTimer, _) => _ = self.timers.insert((card.task.at, card.rank.2)),
+            (Place::Issued { again_at }, _) => _ = self.timers.insert((again_at, card.rank.2)),
+            (Place::InLane, LaneUse::Needs(lane)) => {
+                self.change_lane(lane, |lane| _ = lane.waiting.insert(card.rank))
+            }
+            (Place::InLane | Place::InQueue, _) => {
+                let queue = (card.org, card.task.pool);
+                let waiting = self.queues.entry(queue).or_insert_with(|| {
+                    self.turns.push_back(queue);
+                    BTreeSet::new()
+                });
+                waiting.insert(card.rank);
+            }
+        }
+        self.occupy(card, place, 1);
+    }
+
+    fn leave(&mut self, card: Card, place: Place) {
+        match (place, card.task.lane) {
+            (Place::OnTimer, _) => _ = self.timers.remove(&(card.task.at, card.rank.2)),
+            (Place::Issued { again_at }, _) => _ = self.timers.remove(&(again_at, card.rank.2)),
+            (Place::InLane, LaneUse::Needs(lane)) => {
+                self.change_lane(lane, |lane| _ = lane.waiting.remove(&card.rank))
+            }
+            (Place::InLane | Place::InQueue, _) => {
+                self.queues
+                    .entry((card.org, card.task.pool))
+                    .and_modify(|waiting| _ = waiting.remove(&card.rank));
+            }
+        }
+        self.occupy(card, place, -1);
+    }
+
+    /// Counts what a task takes up by being in this place.
+    fn occupy(&mut self, card: Card, place: Place, by: isize) {
+        let issued = matches!(place, Place::Issued { .. });
+        if let (LaneUse::Needs(lane), true) = (card.task.lane, issued || place == Place::InQueue) {
+            self.change_lane(lane, |lane| lane.occupants = lane.occupants.saturating_add_signed(by));
+        }
+        if issued && !matches!(card.task.lane, LaneUse::Holds(_)) {
+            self.load.add((card.org, card.task.pool), by);
+        }
+    }
+
+    /// Counts what a task takes up by existing.
+    fn hold(&mut self, card: Card, by: isize) {
+        if let LaneUse::Holds(lane) = card.task.lane {
+            self.change_lane(lane, |lane| lane.occupants = lane.occupants.saturating_add_signed(by));
+            self.load.add((card.org, card.task.pool), by);
+        }
+    }
+
+    /// Changes a lane, has it looked at if it may let a task through, and forgets it if it is idle.
+    fn change_lane(&mut self, id: Uuid, change: impl FnOnce(&mut Lane)) {
+        let lane = self.lanes.entry(id).or_default();
+        change(lane);
+        if lane.occupants > 0 || lane.closed {
+            return;
+        }
+        if !lane.waiting.is_empty() {
+            self.lane_timers.insert((Time::default(), id));
+        } else if lane.paused_until.is_none() {
+            self.lanes.remove(&id);
+        }
+    }
+}
+
+/// How many calls are issued or under way.
+#[derive(Default)]
+struct Load {
+    by_queue: HashMap<QueueId, usize>,
+    by_pool: HashMap<Pool, usize>,
+    by_org: HashMap<OrgId, usize>,
+}
+
+impl Load {
+    fn add(&mut self, queue @ (org, pool): QueueId, by: isize) {
+        count(&mut self.by_queue, queue, by);
+        count(&mut self.by_pool, pool, by);
+        count(&mut self.by_org, org, by);
+    }
+
+    fn has_room(&self, queue @ (org, pool): QueueId, max_calls: usize) -> bool {
+        let limit = if pool == Pool::Background { MAX_BACKGROUND_CALLS } else { max_calls };
+        let under = |count: Option<&usize>, limit| count.is_none_or(|count| *count < limit);
+        under(self.by_queue.get(&queue), limit / 2)
+            && under(self.by_pool.get(&pool), limit)
+            && (pool == Pool::Chores || under(self.by_org.get(&org), max_calls))
+    }
+}
+
+fn count<K: Copy + Eq + Hash>(counts: &mut HashMap<K, usize>, key: K, by: isize) {
+    match counts.get(&key).unwrap_or(&0).saturating_add_signed(by) {
+        0 => counts.remove(&key),
+        count => counts.insert(key, count),
+    };
+}
+
+/// A snapshot holds what the log says. What was issued is forgotten, and so is issued again.
+impl Serialize for Board {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        (&self.open, &self.lanes).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Board {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (open, lanes): (BTreeMap<Uuid, Open>, _) = Deserialize::deserialize(deserializer)?;
+        let mut board = Self { lanes, ..Self::default() };
+        for (id, open) in &open {
+            for Placed { task, .. } in &open.tasks {
+                board.admit(Card {
+                    org: open.org,
+                    rank: (task.at, open.since, (*id, task.work)),
+                    task: *task,
+                });
+            }
+        }
+        Ok(Self { open, ..board })
+    }
+}

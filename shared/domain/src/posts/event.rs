@@ -1,0 +1,334 @@
+//! What can happen to a post, and what each event does to its state.
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{Cause, Doubt, Post, Removal, Review, Stage, Target, TargetStatus};
+use super::text::Text;
+use super::timing::Timing;
+use crate::attempt::{Failure, Landed};
+use crate::ids::{BrandId, ChannelId, PostId, TargetId};
+use crate::record::{Record, Unreadable};
+use crate::{Actor, Aggregate, Mode, Platform, Time};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewTarget {
+    pub id: TargetId,
+    pub channel: ChannelId,
+    pub platform: Platform,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PostEvent {
+    Created {
+        mode: Mode,
+        brand: BrandId,
+        author: Actor,
+        draft: bool,
+        timing: Timing,
+        targets: Vec<NewTarget>,
+        text: Box<Text>,
+    },
+    Edited {
+        editor: Actor,
+        targets: Vec<NewTarget>,
+        text: Box<Text>,
+    },
+    Submitted {
+        timing: Timing,
+    },
+    ApprovalRequested,
+    Approved {
+        reviewer: Actor,
+        revision: u32,
+        note: Option<String>,
+        timing: Timing,
+    },
+    Rejected {
+        reviewer: Actor,
+        revision: u32,
+        note: Option<String>,
+    },
+    Rescheduled {
+        timing: Timing,
+    },
+
+    /// Stored before the platform is called. If the attempt is still open at `overdue_at`, it is lost.
+    AttemptStarted {
+        target: TargetId,
+        attempt: u32,
+        overdue_at: Time,
+    },
+    /// The platform has proved that it does not hold the part whose reply was lost.
+    DoubtCleared {
+        target: TargetId,
+    },
+    /// `overdue_at` is the open attempt's time for the next part.
+    PartLanded {
+        target: TargetId,
+        landed: Landed,
+        overdue_at: Option<Time>,
+    },
+    AttemptFailed {
+        target: TargetId,
+        attempt: u32,
+        failure: Failure,
+    },
+    TargetDeferred {
+        target: TargetId,
+        due_at: Time,
+    },
+    TargetPublished {
+        target: TargetId,
+    },
+    TargetFailed {
+        target: TargetId,
+        cause: Cause,
+    },
+    TargetNeedsAttention {
+        target: TargetId,
+        cause: Cause,
+    },
+
+    CancelRequested,
+    TargetRetried {
+        target: TargetId,
+        publish_by: Time,
+    },
+    MarkedPublished {
+        target: TargetId,
+        permalink: Option<String>,
+    },
+
+    DeletionRequested,
+    TargetDeleteDeferred {
+        target: TargetId,
+        due_at: Time,
+        failure: Failure,
+    },
+    TargetDeleted {
+        target: TargetId,
+    },
+    TargetDeleteFailed {
+        target: TargetId,
+        cause: Cause,
+    },
+
+    // The post as a whole has come to this.
+    Published,
+    PartiallyPublished,
+    Failed,
+    Canceled,
+    Deleted,
+}
+
+impl PostEvent {
+    pub fn target(&self) -> Option<TargetId> {
+        match *self {
+            Self::AttemptStarted { target, .. }
+            | Self::DoubtCleared { target }
+            | Self::PartLanded { target, .. }
+            | Self::AttemptFailed { target, .. }
+            | Self::TargetDeferred { target, .. }
+            | Self::TargetPublished { target }
+            | Self::TargetFailed { target, .. }
+            | Self::TargetNeedsAttention { target, .. }
+            | Self::TargetRetried { target, .. }
+            | Self::MarkedPublished { target, .. }
+            | Self::TargetDeleteDeferred { target, .. }
+            | Self::TargetDeleted { target }
+            | Self::TargetDeleteFailed { target, .. } => Some(target),
+            _ => None,
+        }
+    }
+}
+
+impl Text {
+    /// The text in a post's anchor message, where it is the first event.
+    pub fn of(anchor: &Record) -> Result<Self, Unreadable> {
+        match anchor.entries.first().map(|entry| anchor.event::<Post>(entry)).transpose()? {
+            Some(PostEvent::Created { text, .. } | PostEvent::Edited { text, .. }) => Ok(*text),
+            _ => Err(anchor.unreadable("it does not begin with the post's text")),
+        }
+    }
+}
+
+impl Aggregate for Post {
+    const KIND: &'static str = "post";
+    type Id = PostId;
+    type Event = PostEvent;
+
+    fn evolve(&mut self, event: &PostEvent, at: Time) {
+        if let Some(id) = event.target() {
+            if let Some(target) = self.targets.iter_mut().find(|target| target.id == id) {
+                target.evolve(event, at);
+                if self.deletion_requested && matches!(event, PostEvent::PartLanded { .. }) {
+                    target.removal = Some(Removal::Pending { due_at: at, setbacks: 0 });
+                }
+            }
+            return;
+        }
+        match event {
+            &PostEvent::Created { mode, brand, author, draft, timing, ref targets, ref text } => {
+                let stage = if draft { Stage::Draft } else { Stage::Released };
+                *self = Self { mode, brand, author, stage, timing, created_at: at, ..Self::default() };
+                self.revise(targets, text);
+            }
+            PostEvent::Edited { editor, targets, text } => {
+                self.editor = Some(*editor);
+                self.revise(targets, text);
+            }
+            PostEvent::Submitted { timing } => self.release(Stage::Released, *timing),
+            PostEvent::ApprovalRequested => {
+                (self.needs_approval, self.review) = (true, None);
+                self.release(Stage::AwaitingApproval, self.timing);
+            }
+            PostEvent::Approved { reviewer, revision, note, timing } => {
+                self.review =
+                    Some(Review { reviewer: *reviewer, revision: *revision, note: note.clone(), at });
+                self.release(Stage::Released, *timing);
+            }
+            PostEvent::Rejected { reviewer, revision, note } => {
+                self.review =
+                    Some(Review { reviewer: *reviewer, revision: *revision, note: note.clone(), at });
+                self.stage = Stage::Rejected;
+                self.cancel_open_targets();
+            }
+            PostEvent::Rescheduled { timing } => self.release(self.stage, *timing),
+            PostEvent::CancelRequested => self.cancel_open_targets(),
+            PostEvent::DeletionRequested => {
+                self.deletion_requested = true;
+                self.cancel_open_targets();
+                for target in self.targets.iter_mut().filter(|target| target.may_be_on_platform()) {
+                    target.removal = Some(Removal::Pending { due_at: at, setbacks: 0 });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn mode(&self) -> Option<Mode> {
+        Some(self.mode)
+    }
+
+    fn is_anchor(event: &PostEvent) -> bool {
+        matches!(event, PostEvent::Created { .. } | PostEvent::Edited { .. })
+    }
+}
+
+impl Post {
+    fn revise(&mut self, targets: &[NewTarget], text: &Text) {
+        self.revision += 1;
+        let target = |(place, &NewTarget { id, channel, platform })| Target {
+            id,
+            channel,
+            platform,
+            parts: text.parts(place).len(),
+            ..Target::default()
+        };
+        self.targets = targets.iter().enumerate().map(target).collect();
+        self.release(self.stage, self.timing);
+    }
+
+    /// Queues the waiting targets if the post is free to go and has a time, and holds them otherwise.
+    fn release(&mut self, stage: Stage, timing: Timing) {
+        (self.stage, self.timing) = (stage, timing);
+        let due_at = timing.schedule().filter(|_| stage == Stage::Released).map(|schedule| schedule.at);
+        for target in self.targets.iter_mut().filter(|target| target.is_waiting()) {
+            target.status = if due_at.is_some() { TargetStatus::Queued } else { TargetStatus::Held };
+            target.due_at = due_at;
+        }
+    }
+
+    fn cancel_open_targets(&mut self) {
+        for target in self.targets.iter_mut().filter(|target| target.can_be_canceled()) {
+            target.finish(TargetStatus::Canceled);
+        }
+        if let (Timing::Fixed(schedule), true) =
+            (&mut self.timing, self.targets.iter().all(|t| t.attempts == 0))
+        {
+            schedule.slot = false;
+        }
+    }
+}
+
+impl Target {
+    fn evolve(&mut self, event: &PostEvent, at: Time) {
+        match event {
+            &PostEvent::AttemptStarted { attempt, overdue_at, .. } => {
+                (self.status, self.attempts) = (TargetStatus::Publishing, attempt);
+                (self.due_at, self.sending_since, self.throttled_until) = (Some(overdue_at), Some(at), None);
+            }
+            PostEvent::DoubtCleared { .. } => self.doubt = None,
+            PostEvent::PartLanded { landed, overdue_at, .. } => {
+                if self.landed.is_empty() && landed.permalink.is_some() {
+                    self.permalink.clone_from(&landed.permalink);
+                }
+                self.landed.push(Landed { permalink: None, ..landed.clone() });
+                (self.doubt, self.setbacks) = (None, 0);
+                if overdue_at.is_some() {
+                    (self.due_at, self.sending_since) = (*overdue_at, Some(at));
+                }
+            }
+            PostEvent::AttemptFailed { failure, .. } => {
+                let sending_since = self.sending_since.take().unwrap_or(at);
+                if failure.class.may_be_live() {
+                    self.doubt = Some(Doubt {
+                        since: self.doubt.map_or(sending_since, |doubt| doubt.since),
+                        until: at,
+                    });
+                }
+                self.setbacks += 1;
+                (self.error, self.throttled_until) = (Some(failure.into()), failure.retry_at);
+            }
+            &PostEvent::TargetDeferred { due_at, .. } => {
+                (self.status, self.due_at) = (TargetStatus::Queued, Some(due_at))
+            }
+            PostEvent::TargetPublished { .. } => {
+                self.finish(TargetStatus::Published);
+                (self.published_at, self.error, self.doubt) = (Some(at), None, None);
+            }
+            PostEvent::TargetFailed { cause, .. } => {
+                self.finish(TargetStatus::Failed);
+                self.error = Some(cause.clone());
+            }
+            PostEvent::TargetNeedsAttention { cause, .. } => {
+                self.finish(TargetStatus::NeedsAttention);
+                self.error = Some(cause.clone());
+            }
+            // Whoever retries has looked, and says that the part in doubt is not there.
+            &PostEvent::TargetRetried { publish_by, .. } => {
+                (self.status, self.due_at, self.publish_by) =
+                    (TargetStatus::Queued, Some(at), Some(publish_by));
+                (self.doubt, self.error, self.setbacks) = (None, None, 0);
+            }
+            PostEvent::MarkedPublished { permalink: Some(permalink), .. } => {
+                self.permalink = Some(permalink.clone())
+            }
+            PostEvent::TargetDeleteDeferred { due_at, failure, .. } => {
+                if let Some(Removal::Pending { setbacks, .. }) = self.removal {
+                    self.removal = Some(Removal::Pending { due_at: *due_at, setbacks: setbacks + 1 });
+                }
+                (self.error, self.throttled_until) = (Some(failure.into()), failure.retry_at);
+            }
+            PostEvent::TargetDeleted { .. } => (self.removal, self.error) = (Some(Removal::Done), None),
+            PostEvent::TargetDeleteFailed { cause, .. } => {
+                (self.removal, self.error) = (Some(Removal::Failed), Some(cause.clone()));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, status: TargetStatus) {
+        (self.status, self.due_at, self.sending_since) = (status, None, None);
+    }
+
+    pub(super) fn can_be_canceled(&self) -> bool {
+        self.is_waiting() || self.status == TargetStatus::NeedsAttention
+    }
+
+    fn may_be_on_platform(&self) -> bool {
+        let sent = self.status == TargetStatus::Published || !self.landed.is_empty() || self.doubt.is_some();
+        sent && self.removal != Some(Removal::Done)
+    }
+}
