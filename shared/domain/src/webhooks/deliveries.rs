@@ -61,6 +61,29 @@ impl Floors {
     }
 }
 
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Serialize,
+    utoipa::ToSchema,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum DeliveryStatus {
+    /// Another call is due.
+    Pending,
+    Succeeded,
+    Failed,
+}
+
+crate::deserialize_by_name!(DeliveryStatus);
+
 /// An event has one delivery to each endpoint, however often it is sent.
 pub fn delivery_id(endpoint: EndpointId, event: EventId) -> DeliveryId {
     // The event's time stays in front, so that Postgres appends to its index.
