@@ -106,7 +106,7 @@ postgres_from_conda() {
 postgres_unpacked() {
   local folder=$CRIER_TOOLS_DIR/postgres program
   rm -rf "$folder"
-  apt_unpack_into "$folder/root" '?name(^postgresql-(client-)?[0-9]+$)' && mkdir "$folder/bin.new" || return 1
+  apt_unpack_into "$folder/root" postgresql && mkdir "$folder/bin.new" || return 1
   for program in "$folder"/root/usr/lib/postgresql/*/bin/*; do
     wrap_unpacked "$folder/root" "$program" "$folder/bin.new/${program##*/}" || return 1
   done
