@@ -21,6 +21,7 @@ pub mod posts;
 pub mod receipts;
 pub mod record;
 pub mod refusal;
+pub mod relay;
 pub mod secrets;
 pub mod slots;
 pub mod text;
