@@ -1,3 +1,16 @@
 //! End-to-end tests, their fakes, and the benchmarks.
+//!
+//! A test starts a [`World`], acts through an [`Api`], and watches a fake or a [`Receiver`].
 
+mod api;
+mod binary;
 pub mod fakes;
+mod receiver;
+mod wait;
+mod world;
+
+pub use api::{Api, Fields, Reply, http_client};
+pub use binary::{Ran, Server, Settings, binary, run};
+pub use receiver::{Answer, Hook, Receiver};
+pub use wait::{Outcome, PATIENCE, eventually};
+pub use world::{Org, World, serve};

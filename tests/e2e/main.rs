@@ -1,0 +1,1 @@
+//! Crier as its users meet it: real processes, on real NATS and Postgres. One module for each subject.
