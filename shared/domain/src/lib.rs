@@ -24,6 +24,7 @@ pub mod refusal;
 pub mod relay;
 pub mod secrets;
 pub mod slots;
+pub mod templates;
 pub mod text;
 pub mod time;
 pub mod webhooks;

@@ -86,7 +86,7 @@ fn last_where(ends: &[usize], passes: impl Fn(usize) -> bool) -> Option<usize> {
 }
 
 /// After a link or a domain the ellipsis stands apart, or it would become part of the address.
-fn with_ellipsis(text: &str) -> String {
+pub fn with_ellipsis(text: &str) -> String {
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
     let may_be_link = last_word.contains("://")
         || last_word.split('.').skip(1).any(|label| label.starts_with(|c: char| c.is_ascii_alphabetic()));

@@ -1,0 +1,90 @@
+//! What one version of a template says.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::text::Fit;
+use crate::{Platform, Problems, Refusal};
+
+pub const MAX_BODY_BYTES: usize = 16 * 1024;
+/// The limit on a post's data, on the schema, and on the examples taken together.
+pub const MAX_DATA_BYTES: usize = 64 * 1024;
+const MAX_EXAMPLES: usize = 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    /// Jinja source, for every platform that has no override.
+    pub body: String,
+    /// Other Jinja source for some platforms.
+    #[serde(default)]
+    pub overrides: BTreeMap<Platform, String>,
+    /// What to do, on each platform, with text that is too long. The default is `error`.
+    #[serde(default)]
+    pub fit: BTreeMap<Platform, Fit>,
+    /// A JSON Schema (2020-12) for a post's `data`. Without one, any object is taken.
+    #[serde(default)]
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Value>,
+    /// Samples of data. Each must match the schema and render.
+    #[serde(default)]
+    #[schema(value_type = Vec<Object>)]
+    pub examples: Vec<Value>,
+}
+
+impl Definition {
+    /// The main body and then each override, with the field that holds it.
+    pub fn bodies(&self) -> impl Iterator<Item = (Option<Platform>, String, &str)> {
+        let overrides = self
+            .overrides
+            .iter()
+            .map(|(&platform, body)| (Some(platform), format!("overrides.{platform}"), &**body));
+        [(None, "body".to_owned(), &*self.body)].into_iter().chain(overrides)
+    }
+
+    /// Checks what can be checked without compiling anything.
+    pub fn check_sizes(&self) -> Result<(), Refusal> {
+        let mut problems = Problems::default();
+        let mut limit = |param: &str, size: usize, unit: &str, limit: usize| {
+            if size > limit {
+                problems.add(
+                    "too_long",
+                    param,
+                    format!("`{param}` has {size} {unit}; the limit is {limit}."),
+                );
+            }
+        };
+        for (_, param, body) in self.bodies() {
+            limit(&param, body.len(), "bytes", MAX_BODY_BYTES);
+        }
+        limit("variables", json_bytes(&self.variables), "bytes", MAX_DATA_BYTES);
+        limit("examples", json_bytes(&self.examples), "bytes", MAX_DATA_BYTES);
+        limit("examples", self.examples.len(), "items", MAX_EXAMPLES);
+        for (_, param, _) in self.bodies().filter(|(.., body)| crate::text::clean(body).is_empty()) {
+            problems.add("empty", &param, format!("`{param}` is empty."));
+        }
+        problems.finish()
+    }
+}
+
+/// The size of `value` as compact JSON.
+pub fn json_bytes(value: &impl Serialize) -> usize {
+    struct Counter(usize);
+
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(usize::MAX, |()| counter.0)
+}
