@@ -171,3 +171,6 @@ impl Vault {
 fn key_subject(org: OrgId) -> String {
     format!("crier.vault.{org}.key")
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,183 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use crier_domain::TypedId;
+use crier_domain::ids::PostId;
+use crier_domain::record::Origin;
+use crier_domain::refusal::Kind;
+use crier_log::{Loaded, Log, Settings};
+use futures::future::join_all;
+use tokio_util::sync::CancellationToken;
+
+use crate::jobs::Worker;
+use crate::model::*;
+use crate::proxy::Proxy;
+use crate::rig::{Rig, catch_up, fold, until};
+
+crate::on_one_server_and_three!(
+    a_writer_whose_ack_is_lost_learns_that_it_won,
+    a_writer_whose_append_is_lost_learns_that_another_won,
+    an_unguarded_commit_whose_ack_is_lost_is_stored_once,
+    a_request_that_gets_no_ack_is_told_that_it_may_be_stored,
+    killing_the_leader_under_load_loses_and_repeats_nothing,
+    while_nats_is_down_requests_are_refused_and_workers_wait,
+);
+
+async fn through_proxy(rig: &mut Rig) -> (Arc<Proxy>, Log) {
+    let (proxy, url) = Proxy::to(rig.nodes()[0].port()).await;
+    (proxy, Log::connect(&Settings { url, ..rig.settings() }).await.unwrap())
+}
+
+async fn a_writer_whose_ack_is_lost_learns_that_it_won(rig: &mut Rig) {
+    for aggregates in [1, 3] {
+        let ((proxy, log), (org, _), origin) = (through_proxy(rig).await, ids(), Origin::default());
+        let subjects = &Vec::from_iter((0..aggregates).map(|_| PostId::generate()));
+        proxy.loses_replies.store(true, SeqCst);
+
+        let writer = log.transact(&origin, |tx| async move {
+            assert!(tx.is_first(), "it decided again");
+            for id in subjects {
+                tx.stage(&Loaded::<Counter>::new(org, *id), vec![Event::Added(1)]);
+            }
+            Ok(())
+        });
+        let (committed, ()) = tokio::join!(writer, async {
+            until("it is stored", async || total(&rig.log, org, subjects[0]).await == 1).await;
+            add(&rig.log, org, subjects[0]).await;
+            proxy.mend();
+        });
+
+        for (record, id) in committed.unwrap().records.iter().zip(subjects) {
+            assert_eq!(rig.log.first::<Counter>(org, *id).await.unwrap().unwrap().position, record.position);
+        }
+        assert_eq!(total(&rig.log, org, subjects[0]).await, 2);
+    }
+}
+
+async fn a_writer_whose_append_is_lost_learns_that_another_won(rig: &mut Rig) {
+    let ((proxy, log), (org, id), origin) = (through_proxy(rig).await, ids(), Origin::default());
+    proxy.loses_requests.store(true, SeqCst);
+
+    let claim = log.transact(&origin, |tx| async move {
+        let loaded = if tx.is_first() { Loaded::<Counter>::new(org, id) } else { tx.load(org, id).await? };
+        Ok(!loaded.exists() && tx.stage(&loaded, vec![Event::Added(100)]).exists())
+    });
+    let (won, ()) = tokio::join!(claim, async {
+        until("the append is lost", async || proxy.lost_an_append.load(SeqCst)).await;
+        add(&rig.log, org, id).await;
+        proxy.mend();
+    });
+
+    assert!(!won.unwrap().value);
+    assert_eq!(total(&rig.log, org, id).await, 1);
+}
+
+async fn an_unguarded_commit_whose_ack_is_lost_is_stored_once(rig: &mut Rig) {
+    for messages in [1, 3] {
+        let ((proxy, log), (org, id), origin) = (through_proxy(rig).await, ids(), Origin::default());
+        let stored = async || {
+            Vec::from_iter(rig.log.read(org, 1, 10).await.unwrap().records.iter().map(|r| r.position))
+        };
+        proxy.loses_replies.store(true, SeqCst);
+
+        let writer = log.transact(&origin, |tx| async move {
+            (0..messages).for_each(|n| tx.stage_unguarded::<Counter>(org, id, vec![Event::Added(n)], None));
+            Ok(())
+        });
+        let (committed, ()) = tokio::join!(writer, async {
+            until("it is stored", async || !stored().await.is_empty()).await;
+            proxy.mend();
+        });
+
+        assert_eq!(
+            Vec::from_iter(committed.unwrap().records.iter().map(|record| record.position)),
+            stored().await
+        );
+    }
+}
+
+async fn a_request_that_gets_no_ack_is_told_that_it_may_be_stored(rig: &mut Rig) {
+    let ((proxy, log), (org, id)) = (through_proxy(rig).await, ids());
+    proxy.loses_replies.store(true, SeqCst);
+    let decide = |tx: crier_log::Tx| async move {
+        Ok(tx.stage(&Loaded::<Counter>::new(org, id), vec![Event::Added(1)]))
+    };
+
+    // A client of a cluster may find its way round the proxy, and then it learns the truth.
+    match log.transact(&request(), decide).await {
+        Ok(_) => assert!(rig.nodes().len() > 1),
+        Err(refusal) => {
+            assert_eq!((refusal.kind, refusal.code()), (Kind::Unavailable, "log_unavailable"));
+            assert!(refusal.to_string().contains("Idempotency-Key"), "{refusal}");
+        }
+    }
+
+    assert_eq!(total(&rig.log, org, id).await, 1);
+}
+
+async fn killing_the_leader_under_load_loses_and_repeats_nothing(rig: &mut Rig) {
+    let (org, _) = ids();
+    let logs = [rig.log.clone(), rig.another().await];
+    let (totals, _running) = fold::<Totals>(&rig.another().await).await;
+    let subjects = Vec::from_iter((0..32).map(|_| PostId::generate()));
+    let (acknowledged, stop) = (AtomicU64::new(0), CancellationToken::new());
+    let progress = async || {
+        let target = acknowledged.load(SeqCst) + 100;
+        until("appends go on", async || acknowledged.load(SeqCst) > target).await;
+    };
+
+    let writers = join_all(subjects.iter().flat_map(|id| logs.iter().map(move |log| (log, *id))).map(
+        async |(log, id)| {
+            while !stop.is_cancelled() {
+                add(log, org, id).await;
+                acknowledged.fetch_add(1, SeqCst);
+            }
+        },
+    ));
+    tokio::join!(writers, async {
+        progress().await;
+        let killed = rig.kill_leader().await;
+        if rig.nodes().len() > 1 {
+            progress().await;
+        }
+        rig.nodes()[killed].restart().await.unwrap();
+        progress().await;
+        stop.cancel();
+    });
+
+    rig.wait_until_whole().await;
+    let stored: u64 = join_all(subjects.iter().map(|id| total(&rig.log, org, *id))).await.iter().sum();
+    catch_up(&totals).await;
+    assert_eq!([stored, totals.read().by_org[&org]], [acknowledged.load(SeqCst); 2]);
+}
+
+async fn while_nats_is_down_requests_are_refused_and_workers_wait(rig: &mut Rig) {
+    let ((org, id), log) = (ids(), rig.log.clone());
+    let (totals, _running) = fold::<Totals>(&log).await;
+    let worker = Worker::start(&log, "restart", 64, 100_000);
+    let mut lease = log.lease("restart", CancellationToken::new());
+    add(&log, org, id).await;
+    rig.kill_all().await;
+    until("it notices", async || {
+        log.end().await.is_err_and(|refusal| refusal.to_string().contains("not connected"))
+    })
+    .await;
+
+    let unread = |tx: crier_log::Tx| async move {
+        tx.stage_unguarded::<Counter>(org, id, vec![Event::Added(100)], None);
+        Ok(())
+    };
+    let refusal = log.transact(&request(), unread).await.unwrap_err();
+    assert!(refusal.to_string().contains("not connected") && !refusal.to_string().contains("stored"));
+    assert_eq!(add_as(&log, &request(), org, id).await.unwrap_err().code(), "log_unavailable");
+    assert!(!log.is_ready());
+    lease.wait_for(|held| !held).await.unwrap();
+
+    tokio::join!(add(&log, org, id), rig.start_all());
+
+    catch_up(&totals).await;
+    assert_eq!(totals.read().by_org[&org], 2);
+    worker.gets(&log, "restart", 1).await;
+    lease.wait_for(|held| *held).await.unwrap();
+    until("it is ready", async || log.is_ready()).await;
+}

@@ -1,0 +1,78 @@
+use std::path::Path;
+
+use crier_engines::Nats;
+use crier_log::Settings;
+use futures::future::join_all;
+
+use super::*;
+
+/// The vault as another process sees it.
+async fn open(nats: &Nats, keys: &str) -> Vault {
+    let log = Log::connect(&Settings::new(nats.url())).await.unwrap();
+    Vault::open(&log, keys.parse().unwrap_or_default()).await.unwrap()
+}
+
+fn is_on_disk(path: &Path, bytes: &[u8]) -> bool {
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.flatten().any(|entry| is_on_disk(&entry.path(), bytes)),
+        Err(_) => std::fs::read(path).unwrap_or_default().windows(bytes.len()).any(|window| window == bytes),
+    }
+}
+
+#[tokio::test]
+async fn a_secret_opens_only_for_its_org_and_owner() {
+    let (nats, keys) = (Nats::throwaway().await.unwrap(), MasterKeys::generate());
+    let (org, owner, writer) = (OrgId::generate(), Uuid::now_v7(), open(&nats, &keys).await);
+    let id = writer.put(org, owner, &"token").await.unwrap();
+
+    for vault in [open(&nats, &keys).await, writer] {
+        assert_eq!(vault.get::<String>(org, Uuid::now_v7(), id).await.unwrap(), None);
+        assert_eq!(vault.get::<String>(OrgId::generate(), owner, id).await.unwrap(), None);
+        assert_eq!(vault.get::<String>(org, owner, id).await.unwrap().unwrap(), "token");
+        assert!(!vault.get::<u8>(org, owner, id).await.unwrap_err().to_string().contains("token"));
+    }
+}
+
+#[tokio::test]
+async fn processes_that_race_to_make_a_data_key_agree_on_one() {
+    let (nats, keys) = (Nats::throwaway().await.unwrap(), MasterKeys::generate());
+    let (org, owner) = (OrgId::generate(), Uuid::now_v7());
+    let vaults = join_all((0..4).map(|_| open(&nats, &keys))).await;
+
+    let ids = join_all(vaults.iter().map(|vault| vault.put(org, owner, &7))).await;
+
+    let reader = open(&nats, &keys).await;
+    for id in ids {
+        assert_eq!(reader.get(org, owner, id.unwrap()).await.unwrap(), Some(7));
+    }
+}
+
+#[tokio::test]
+async fn an_old_master_key_opens_for_as_long_as_it_is_listed() {
+    let (nats, old, new) = (Nats::throwaway().await.unwrap(), MasterKeys::generate(), MasterKeys::generate());
+    let (org, owner) = (OrgId::generate(), Uuid::now_v7());
+    let id = open(&nats, &old).await.put(org, owner, &7).await.unwrap();
+
+    assert_eq!(open(&nats, &format!("{new},{old}")).await.get(org, owner, id).await.unwrap(), Some(7));
+    for keys in [new.as_str(), ""] {
+        let vault = open(&nats, keys).await;
+        assert_eq!(vault.get::<u8>(org, owner, id).await.unwrap_err().code(), "keys_unavailable");
+        assert_eq!(vault.put(org, owner, &8).await.unwrap_err().code(), "keys_unavailable");
+    }
+}
+
+#[tokio::test]
+async fn the_disk_never_has_a_secret_and_loses_its_ciphertext_on_erasure() {
+    let dir = tempfile::tempdir().unwrap();
+    let nats = Nats::start(dir.path(), Default::default()).await.unwrap();
+    let (org, owner, vault) = (OrgId::generate(), Uuid::now_v7(), open(&nats, &MasterKeys::generate()).await);
+    let id = vault.put(org, owner, &"correct horse").await.unwrap();
+    let sealed = vault.0.store.last(&secret_subject(org, id)).await.unwrap().unwrap().payload;
+    assert!(is_on_disk(dir.path(), &sealed) && !is_on_disk(dir.path(), b"correct horse"));
+
+    vault.erase(org, id).await.unwrap();
+    vault.erase(org, id).await.unwrap();
+
+    assert_eq!(vault.get::<String>(org, owner, id).await.unwrap(), None);
+    assert!(!is_on_disk(dir.path(), &sealed));
+}
