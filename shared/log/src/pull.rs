@@ -106,8 +106,11 @@ impl Puller {
             return Delivery::of(reply).map(Some).ok_or_else(|| Failure::other("a delivery had no sequence"));
         };
         let description = reply.description.unwrap_or_default();
-        let is_full = ["Batch Completed", "Message Size Exceeds MaxBytes"].contains(&description.as_str());
-        if status != StatusCode::TIMEOUT && !is_full {
+        // From a replicated consumer this overtakes the messages that completed the batch.
+        if description == "Batch Completed" {
+            return Ok(None);
+        }
+        if status != StatusCode::TIMEOUT && description != "Message Size Exceeds MaxBytes" {
             return Err(Failure::other(format_args!("the consumer answered {status} {description}")));
         }
         if reply.subject.rsplit('.').next().and_then(|pull| pull.parse().ok()) == Some(self.pulls) {
