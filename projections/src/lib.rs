@@ -1,1 +1,85 @@
 //! Events to rows, and every query.
+//!
+//! Postgres holds nothing that the log does not. Each subject is one module, with the rows that it
+//! makes of records (a [`Projection`]) and its queries (methods of [`Projections`]), one file in
+//! `migrations/`, and one line in `projections!` below.
+
+mod attempts;
+mod audit;
+mod columns;
+mod database;
+mod deliveries;
+mod events;
+mod paging;
+mod posts;
+mod writer;
+
+use std::sync::Arc;
+
+use crier_domain::ids::OrgId;
+use crier_domain::record::Unreadable;
+use crier_domain::{Mode, Record};
+use sqlx::PgConnection;
+
+pub use attempts::AttemptRow;
+pub use audit::AuditRow;
+pub use database::{BadUrl, Projections};
+pub use deliveries::{DeliveryAttempt, DeliveryRow};
+pub use posts::{PostFilter, PostRow};
+pub use writer::{WriteError, Writer};
+
+type Result<T, E = crier_domain::Refusal> = std::result::Result<T, E>;
+
+/// Whose rows a query may see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tenant {
+    pub org: OrgId,
+    pub mode: Mode,
+}
+
+/// One subject's changes from one batch of records. The tables must end up the same wherever the
+/// batches are cut, and whatever the records hold.
+trait Projection: Default {
+    /// Whether a message of this kind that cannot be read must stop the projector.
+    fn folds(kind: &str) -> bool;
+
+    /// Is given every record, in order.
+    fn apply(&mut self, record: &Arc<Record>) -> Result<(), Unreadable>;
+
+    async fn write(self, db: &mut PgConnection) -> Result<(), WriteError>;
+}
+
+macro_rules! projections {
+    ($($module:ident),+ $(,)?) => {
+        /// What a batch of records changes in every table.
+        #[derive(Default)]
+        pub struct Changes {
+            $($module: $module::Rows,)+
+        }
+
+        impl Changes {
+            pub fn add(&mut self, record: Result<Arc<Record>, Unreadable>) -> Result<(), Unreadable> {
+                match record {
+                    Ok(record) => { $(self.$module.apply(&record)?;)+ }
+                    Err(error) if $($module::Rows::folds(&error.kind))||+ => return Err(error),
+                    Err(_) => {}
+                }
+                Ok(())
+            }
+
+            async fn write(self, db: &mut PgConnection) -> Result<(), WriteError> {
+                $(self.$module.write(db).await?;)+
+                Ok(())
+            }
+        }
+    };
+}
+
+// Written in this order, so a table comes after those that it refers to.
+projections! {
+    posts,
+    attempts,
+    events,
+    deliveries,
+    audit,
+}

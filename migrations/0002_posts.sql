@@ -1,0 +1,49 @@
+CREATE EXTENSION IF NOT EXISTS pg_trgm;
+
+CREATE TABLE posts (
+    org uuid NOT NULL,
+    id uuid NOT NULL,
+    brand uuid NOT NULL,
+    -- Where it was created.
+    position bigint NOT NULL,
+    version bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    mode smallint NOT NULL,
+    status text COLLATE "C" NOT NULL,
+    -- JSON, as bytes, since Postgres refuses NUL in text.
+    state bytea NOT NULL,
+    PRIMARY KEY (org, id)
+);
+CREATE INDEX posts_by_status ON posts (status, org, mode, position);
+CREATE INDEX posts_by_brand ON posts (brand, mode, position);
+
+-- Apart from the posts, so that a change of status neither copies the text nor indexes it again.
+CREATE TABLE post_texts (
+    org uuid NOT NULL,
+    post uuid NOT NULL,
+    position bigint NOT NULL,
+    mode smallint NOT NULL,
+    -- A digest of each metadata pair; null if there is none.
+    labels uuid[],
+    -- The rendered text in lower case.
+    search text NOT NULL,
+    text bytea NOT NULL,
+    PRIMARY KEY (org, mode, position),
+    FOREIGN KEY (org, post) REFERENCES posts
+);
+CREATE INDEX post_texts_by_label ON post_texts USING gin (labels) WHERE labels IS NOT NULL;
+CREATE INDEX post_texts_by_search ON post_texts USING gin (search gin_trgm_ops);
+
+CREATE TABLE attempts (
+    org uuid NOT NULL,
+    post uuid NOT NULL,
+    target uuid NOT NULL,
+    attempt bigint NOT NULL,
+    started_at bigint NOT NULL,
+    finished_at bigint,
+    mode smallint NOT NULL,
+    outcome text NOT NULL,
+    error bytea,
+    PRIMARY KEY (org, target, attempt),
+    FOREIGN KEY (org, post) REFERENCES posts
+);

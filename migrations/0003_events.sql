@@ -1,0 +1,11 @@
+-- Where each public event is in the log, which has the event itself.
+CREATE TABLE events (
+    org uuid NOT NULL,
+    id uuid NOT NULL,
+    -- Its position in the log, then 16 bits for its place in the message.
+    place bigint NOT NULL,
+    mode smallint NOT NULL,
+    type text COLLATE "C" NOT NULL,
+    PRIMARY KEY (org, id)
+);
+CREATE INDEX events_by_type ON events (type, org, mode, place);

@@ -1,0 +1,24 @@
+CREATE TABLE deliveries (
+    org uuid NOT NULL,
+    id uuid NOT NULL,
+    endpoint uuid NOT NULL,
+    event uuid NOT NULL,
+    -- The event's, as in `events`.
+    place bigint NOT NULL,
+    created_at bigint NOT NULL,
+    attempts bigint NOT NULL,
+    next_attempt_at bigint,
+    status text COLLATE "C" NOT NULL,
+    event_type text NOT NULL,
+    -- The latest attempts in JSON, oldest first. Most deliveries have one, which does not earn a row.
+    history bytea NOT NULL,
+    PRIMARY KEY (org, id)
+);
+CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint, status, place);
+
+-- Disabled or deleted, so that a call which was open at the time is not shown as due again.
+CREATE TABLE closed_endpoints (
+    org uuid NOT NULL,
+    id uuid NOT NULL,
+    PRIMARY KEY (org, id)
+);

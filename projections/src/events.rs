@@ -1,0 +1,108 @@
+//! An index of the public events.
+
+use std::sync::Arc;
+
+use crier_domain::events::{self, EventRef};
+use crier_domain::ids::{EventId, Uuid};
+use crier_domain::paging::{Page, Paging};
+use crier_domain::record::Unreadable;
+use crier_domain::{Record, TypedId};
+use sqlx::PgConnection;
+
+use crate::columns::{self, column};
+use crate::database::refusal;
+use crate::paging::{Window, fetch_window};
+use crate::{Projection, Projections, Result, Tenant, WriteError};
+
+#[derive(Default)]
+pub struct Rows(Vec<Row>);
+
+struct Row {
+    org: Uuid,
+    id: Uuid,
+    place: i64,
+    mode: i16,
+    ty: &'static str,
+}
+
+impl Projection for Rows {
+    fn folds(kind: &str) -> bool {
+        events::has_public_events(kind)
+    }
+
+    fn apply(&mut self, record: &Arc<Record>) -> Result<(), Unreadable> {
+        self.0.extend(record.public_events().map(|event| Row {
+            org: record.org.uuid(),
+            id: event.entry.id.uuid(),
+            place: columns::place(event.at),
+            mode: columns::mode(record.mode),
+            ty: event.ty,
+        }));
+        Ok(())
+    }
+
+    async fn write(self, db: &mut PgConnection) -> Result<(), WriteError> {
+        let Self(rows) = self;
+        if rows.is_empty() {
+            return Ok(());
+        }
+        sqlx::query!(
+            "INSERT INTO events (org, id, place, mode, type)
+             SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::int8[], $4::int2[], $5::text[])
+             ON CONFLICT DO NOTHING",
+            &column(&rows, |row| row.org),
+            &column(&rows, |row| row.id),
+            &column(&rows, |row| row.place),
+            &column(&rows, |row| row.mode),
+            &column(&rows, |row| row.ty) as _,
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+}
+
+struct Stored {
+    place: i64,
+}
+
+impl Projections {
+    /// `types` are types or families such as `post.*`; none means all.
+    pub async fn events(&self, tenant: Tenant, types: &[&str], paging: Paging) -> Result<Page<EventRef>> {
+        let window = Window::of(paging, |id| self.place_of_event(tenant, id)).await?;
+        let is_wanted =
+            |ty: &&str| types.is_empty() || types.iter().any(|pattern| events::matches(pattern, ty));
+        let mut types: Vec<String> = events::types().filter(is_wanted).map(String::from).collect();
+        types.sort();
+        types.dedup();
+        // One short range of the index for each type and mode, so one index serves every filter.
+        let rows = fetch_window!(
+            Stored,
+            window,
+            &self.pool,
+            [
+                "SELECT place FROM UNNEST($5::text[]) AS wanted_type, UNNEST($6::int2[]) AS wanted_mode, LATERAL (
+                     SELECT place FROM events
+                     WHERE type = wanted_type AND org = $4 AND mode = wanted_mode AND place > $1 AND place < $2
+                     ORDER BY place",
+                "LIMIT $3) found ORDER BY place",
+                "LIMIT $3"
+            ],
+            tenant.org.uuid(),
+            &types,
+            &tenant.seen_modes(),
+        )?;
+        Ok(paging.page(rows.into_iter().map(|row| columns::event_at(row.place))))
+    }
+
+    pub async fn event(&self, tenant: Tenant, id: EventId) -> Result<Option<EventRef>> {
+        Ok(self.place_of_event(tenant, id.uuid()).await.map_err(refusal)?.map(columns::event_at))
+    }
+
+    async fn place_of_event(&self, tenant: Tenant, id: Uuid) -> sqlx::Result<Option<i64>> {
+        let row =
+            sqlx::query!("SELECT place, mode FROM events WHERE org = $1 AND id = $2", tenant.org.uuid(), id);
+        let row = row.fetch_optional(&self.pool).await?;
+        Ok(row.filter(|row| tenant.seen_modes().contains(&row.mode)).map(|row| row.place))
+    }
+}

@@ -1,0 +1,185 @@
+//! Each post's latest state and text, for lists and search.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crier_domain::ids::{BrandId, OrgId, PostId, Uuid};
+use crier_domain::paging::{Page, Paging};
+use crier_domain::posts::{Post, PostStatus, Text};
+use crier_domain::record::{Position, Unreadable};
+use crier_domain::{Aggregate, Record, Time, TypedId};
+use sqlx::PgConnection;
+
+use crate::columns::{self, column, from_json};
+use crate::paging::{Window, fetch_window};
+use crate::{Projection, Projections, Result, Tenant, WriteError};
+
+#[derive(Clone, Debug, Default)]
+pub struct PostFilter {
+    pub brand: Option<BrandId>,
+    pub status: Option<PostStatus>,
+    pub metadata: Vec<(String, String)>,
+    /// Literal text, in any letter case, that some rendered part holds.
+    pub search: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PostRow {
+    pub id: PostId,
+    pub version: u64,
+    pub updated_at: Time,
+    pub post: Post,
+    pub text: Text,
+}
+
+#[derive(Default)]
+pub struct Rows {
+    /// Each post's first position in the batch, and its last record.
+    states: BTreeMap<(OrgId, Uuid), (Position, Arc<Record>)>,
+    texts: BTreeMap<(OrgId, Uuid), Text>,
+}
+
+/// Letter by letter, since `str::to_lowercase` spells a sigma by its place in the word.
+fn searchable(text: &str) -> String {
+    columns::text(text).chars().flat_map(char::to_lowercase).map(|c| if c == 'ς' { 'σ' } else { c }).collect()
+}
+
+/// One digest for each metadata pair; `None` if there are none.
+fn labels<'a>(org: OrgId, pairs: impl Iterator<Item = (&'a String, &'a String)>) -> Option<Vec<Uuid>> {
+    let digest = |(key, value): (&String, &String)| {
+        PostId::derive(&[org.uuid().as_bytes(), key.as_bytes(), value.as_bytes()]).uuid()
+    };
+    Some(pairs.map(digest).collect::<Vec<_>>()).filter(|digests| !digests.is_empty())
+}
+
+/// `UNNEST` cannot carry an array in each row, but it can carry the text of one.
+fn array_literal(ids: Vec<Uuid>) -> String {
+    format!("{{{}}}", column(&ids, Uuid::to_string).join(","))
+}
+
+impl Projection for Rows {
+    fn folds(kind: &str) -> bool {
+        kind == Post::KIND
+    }
+
+    fn apply(&mut self, record: &Arc<Record>) -> Result<(), Unreadable> {
+        if record.is::<Post>() {
+            let key = (record.org, record.id);
+            self.states.entry(key).or_insert_with(|| (record.position, record.clone())).1 = record.clone();
+            if record.anchor == record.position {
+                self.texts.insert(key, Text::of(record)?);
+            }
+        }
+        Ok(())
+    }
+
+    async fn write(self, db: &mut PgConnection) -> Result<(), WriteError> {
+        if self.states.is_empty() {
+            return Ok(());
+        }
+        let records = column(self.states.values(), |(_, record)| &**record);
+        let posts: Vec<Post> = records.iter().map(|record| record.state()).collect::<Result<_, _>>()?;
+        sqlx::query!(
+            "INSERT INTO posts (org, id, brand, position, version, updated_at, mode, status, state)
+             SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::int8[], $5::int8[], $6::int8[],
+                                  $7::int2[], $8::text[], $9::bytea[])
+             ON CONFLICT (org, id) DO UPDATE SET version = excluded.version, updated_at = excluded.updated_at,
+                                                 status = excluded.status, state = excluded.state",
+            &column(&records, |record| record.org.uuid()),
+            &column(&records, |record| record.id),
+            &column(&posts, |post| post.brand.uuid()),
+            &column(self.states.values(), |(first, _)| *first as i64),
+            &column(&records, |record| record.version as i64),
+            &column(&records, |record| record.time.millis()),
+            &column(&records, |record| columns::mode(record.mode)),
+            &column(&posts, |post| post.status().to_string()),
+            &column(&records, |record| record.state_json()) as _,
+        )
+        .execute(&mut *db)
+        .await?;
+
+        if self.texts.is_empty() {
+            return Ok(());
+        }
+        sqlx::query!(
+            "INSERT INTO post_texts (org, post, position, mode, labels, search, text)
+             SELECT org, id, post.position, post.mode, labels::uuid[], search, text
+             FROM UNNEST($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[])
+                  AS new (org, id, labels, search, text),
+                  LATERAL (SELECT position, mode FROM posts WHERE org = new.org AND id = new.id LIMIT 1) post
+             ON CONFLICT (org, mode, position) DO UPDATE
+             SET labels = excluded.labels, search = excluded.search, text = excluded.text",
+            &column(self.texts.keys(), |(org, _)| org.uuid()),
+            &column(self.texts.keys(), |(_, id)| *id),
+            &Vec::from_iter(
+                self.texts
+                    .iter()
+                    .map(|((org, _), text)| labels(*org, text.metadata.0.iter()).map(array_literal))
+            ) as _,
+            &column(self.texts.values(), |text| searchable(&text.renditions.concat().join("\n"))),
+            &column(self.texts.values(), columns::json),
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+}
+
+struct Stored {
+    id: Uuid,
+    version: i64,
+    updated_at: i64,
+    state: Vec<u8>,
+    text: Vec<u8>,
+}
+
+impl Projections {
+    pub async fn posts(&self, tenant: Tenant, filter: &PostFilter, paging: Paging) -> Result<Page<PostRow>> {
+        let (org, mode) = (tenant.org.uuid(), tenant.own_mode());
+        let window = Window::of(paging, |id| {
+            sqlx::query_scalar!(
+                "SELECT position FROM posts WHERE org = $1 AND id = $2 AND mode = $3",
+                org,
+                id,
+                mode
+            )
+            .fetch_optional(&self.pool)
+        });
+        let escape =
+            |text: &String| searchable(text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        let labels = labels(tenant.org, filter.metadata.iter().map(|(key, value)| (key, value)));
+        let rows = fetch_window!(
+            Stored,
+            window.await?,
+            &self.pool,
+            [
+                "SELECT p.id, p.version, p.updated_at, p.state, t.text
+                 FROM posts p JOIN post_texts t ON (t.org, t.post, t.mode, t.position) = (p.org, p.id, p.mode, p.position)
+                 WHERE p.org = $4 AND p.mode = $5
+                   AND p.position > $1 AND p.position < $2 AND t.position > $1 AND t.position < $2
+                   AND ($6::uuid IS NULL OR p.brand = $6)
+                   AND ($7::text IS NULL OR p.status = $7)
+                   AND ($8::uuid[] IS NULL OR t.labels @> $8)
+                   AND ($9::text IS NULL OR t.search LIKE $9)
+                 ORDER BY p.position",
+                "LIMIT $3"
+            ],
+            org,
+            mode,
+            filter.brand.map(TypedId::uuid),
+            filter.status.map(|status| status.to_string()),
+            labels.as_deref(),
+            filter.search.as_ref().map(|text| format!("%{}%", escape(text))),
+        )?;
+        let row = |row: Stored| {
+            Ok(PostRow {
+                id: row.id.into(),
+                version: row.version as u64,
+                updated_at: Time::from_millis(row.updated_at),
+                post: from_json(&row.state)?,
+                text: from_json(&row.text)?,
+            })
+        };
+        Ok(paging.page(rows.into_iter().map(row).collect::<Result<Vec<_>>>()?))
+    }
+}
