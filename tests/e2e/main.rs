@@ -1,1 +1,2 @@
 //! Crier as its users meet it: real processes, on real NATS and Postgres. One module for each subject.
+mod text;
