@@ -5,6 +5,7 @@
 mod api;
 mod binary;
 pub mod fakes;
+pub mod pds;
 mod receiver;
 mod wait;
 mod world;
