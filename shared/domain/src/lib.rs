@@ -13,6 +13,7 @@ pub mod directory;
 pub mod events;
 pub mod ids;
 pub mod keys;
+pub mod media;
 pub mod orgs;
 pub mod paging;
 pub mod parse;

@@ -105,6 +105,7 @@ fn build(guard: Guard) -> Result<reqwest::Client, Cause> {
     let builder = reqwest::Client::builder()
         .user_agent(concat!("Crier/", env!("CARGO_PKG_VERSION")))
         .no_proxy()
+        .http1_only()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)

@@ -1,0 +1,240 @@
+//! Whether a post's media suit a platform, and which pictures must be made to.
+
+use std::ops::RangeInclusive;
+
+use super::rules::{ImageRules, VideoRules};
+use super::{Bounds, File, Format, Video};
+use crate::Platform;
+use crate::text::{Limits, Rules, Violation};
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Checked {
+    pub violations: Vec<Violation>,
+    /// What Crier will change for this platform. They stop nothing.
+    pub notices: Vec<Violation>,
+}
+
+/// Finds every problem that `files` have on `platform`.
+pub fn check<'f>(platform: Platform, files: impl ExactSizeIterator<Item = &'f File> + Clone) -> Checked {
+    let mut checked = Checked::default();
+    let (count, images) = (files.len(), ImageRules::of(platform));
+    let has_video = files.clone().any(|file| file.video.is_some());
+    if count == 0 && Rules::of(platform, Limits::default()).needs_media() {
+        let needed = if images.is_some() { "a picture or video" } else { "a video" };
+        checked
+            .violations
+            .push(Violation::new("media_required", format!("A post to {platform} needs {needed}.")));
+    }
+    if has_video && count > 1 {
+        checked.violations.push(Violation::new("video_alone", "A video must be the only media of its post."));
+    } else if let Some(most) = images.as_ref().map(|rules| rules.most).filter(|most| count > *most) {
+        let message = format!("The post has {count} pictures; {platform} takes {most}.");
+        checked.violations.push(over(Violation::new("too_much_media", message), count as u64, most as u64));
+    }
+    for (index, file) in files.enumerate() {
+        let mut subject = Subject { platform, index, file, found: &mut checked.violations };
+        match (&file.video, &images) {
+            (Some(video), _) => subject.check_video(video),
+            (None, Some(rules)) => subject.check_image(rules),
+            (None, None) => subject.add("media_type_unsupported", "is a picture", "takes only video"),
+        }
+        if conversion(platform, file).is_some() {
+            let message = format!("Media {index} will go to {platform} as a JPEG within its limits.");
+            checked
+                .notices
+                .push(Violation { media: Some(index), ..Violation::new("media_resized", message) });
+        }
+    }
+    checked
+}
+
+/// The bounds of the JPEG that `platform` gets in place of `file`, if it cannot take the file itself.
+pub fn conversion(platform: Platform, file: &File) -> Option<Bounds> {
+    let rules = ImageRules::of(platform).filter(|_| file.convertible)?;
+    let suits = rules.formats.contains(&file.format)
+        && file.size <= rules.bounds.bytes
+        && rules.bounds.holds_dimensions(file.width, file.height);
+    (!suits).then_some(rules.bounds)
+}
+
+fn over(violation: Violation, length: u64, limit: u64) -> Violation {
+    Violation { length: length.try_into().ok(), limit: limit.try_into().ok(), ..violation }
+}
+
+/// One file on one platform.
+struct Subject<'a> {
+    platform: Platform,
+    index: usize,
+    file: &'a File,
+    found: &'a mut Vec<Violation>,
+}
+
+impl Subject<'_> {
+    fn check_image(&mut self, rules: &ImageRules) {
+        self.check_ratio(&rules.ratio);
+        if self.file.convertible {
+            return;
+        }
+        let bytes = rules.gif_bytes.filter(|_| self.file.format == Format::Gif).unwrap_or(rules.bounds.bytes);
+        let before = self.found.len();
+        self.check_format(rules.formats);
+        self.check_bounds(Bounds { bytes, ..rules.bounds });
+        for violation in &mut self.found[before..] {
+            violation.message.push_str(" GIFs and transparent or moving pictures are not converted.");
+        }
+    }
+
+    fn check_video(&mut self, video: &Video) {
+        let Some(rules) = VideoRules::of(self.platform) else {
+            return self.add("video_unsupported", "is a video", "takes none");
+        };
+        self.check_format(rules.formats);
+        self.check_bounds(rules.bounds);
+        self.check_ratio(&rules.ratio);
+        let (duration, (least, most)) = (video.duration_ms, rules.duration_ms.into_inner());
+        let seconds = |millis: u64| millis as f64 / 1000.0;
+        let lasts = format!("lasts {} s", seconds(duration));
+        if duration < least {
+            self.add_over("video_too_short", &lasts, &format!("needs {} s", seconds(least)), duration, least);
+        } else if duration > most {
+            self.add_over("video_too_long", &lasts, &format!("takes {} s", seconds(most)), duration, most);
+        }
+        // Phones' frame rates wander a little around the nominal one.
+        let rate = video.frame_rate.round() as u64;
+        if let Some(most) = rules.frame_rate.map(u64::from).filter(|most| rate > *most) {
+            self.add_over(
+                "video_frame_rate",
+                &format!("has {rate} frames a second"),
+                &format!("takes {most}"),
+                rate,
+                most,
+            );
+        }
+        if !rules.codecs.is_empty() && !rules.codecs.contains(&&*video.video_codec) {
+            let takes = format!("takes {}", rules.codecs.join(", "));
+            self.add("video_codec_unsupported", &format!("is encoded as {}", video.video_codec), &takes);
+        }
+    }
+
+    fn check_format(&mut self, formats: &[Format]) {
+        if !formats.contains(&self.file.format) {
+            let names: Vec<_> = formats.iter().map(Format::to_string).collect();
+            let (is, takes) = (format!("is a {}", self.file.format), format!("takes {}", names.join(", ")));
+            self.add("media_type_unsupported", &is, &takes);
+        }
+    }
+
+    fn check_bounds(&mut self, bounds: Bounds) {
+        let &File { size, width, height, .. } = self.file;
+        if size > bounds.bytes {
+            let (has, takes) = (format!("has {size} bytes"), format!("takes {}", bounds.bytes));
+            self.add_over("media_too_large", &has, &takes, size, bounds.bytes);
+        }
+        if !bounds.holds_dimensions(width, height) {
+            let takes = match bounds.sides {
+                u32::MAX => format!("takes {} pixels", bounds.pixels),
+                sides => format!("takes a width and height that add up to {sides}"),
+            };
+            self.add("media_dimensions", &format!("is {width}×{height}"), &takes);
+        }
+    }
+
+    fn check_ratio(&mut self, ratio: &RangeInclusive<f64>) {
+        let &File { width, height, .. } = self.file;
+        if !ratio.contains(&(f64::from(width) / f64::from(height))) {
+            let takes =
+                format!("takes widths from {:.2} to {:.2} times the height", ratio.start(), ratio.end());
+            self.add("media_aspect_ratio", &format!("is {width}×{height}"), &takes);
+        }
+    }
+
+    fn violation(&self, code: &'static str, fact: &str, rule: &str) -> Violation {
+        let message = format!("Media {} {fact}; {} {rule}.", self.index, self.platform);
+        Violation { media: Some(self.index), ..Violation::new(code, message) }
+    }
+
+    fn add(&mut self, code: &'static str, fact: &str, rule: &str) {
+        self.found.push(self.violation(code, fact, rule));
+    }
+
+    fn add_over(&mut self, code: &'static str, fact: &str, rule: &str, length: u64, limit: u64) {
+        self.found.push(over(self.violation(code, fact, rule), length, limit));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use strum::VariantArray;
+
+    use super::*;
+
+    fn photo(size: u64, width: u32, height: u32) -> File {
+        File { format: Format::Jpeg, size, width, height, convertible: true, video: None }
+    }
+
+    fn film(duration_ms: u64, frame_rate: f64, codec: &str) -> File {
+        let video = Video { duration_ms, frame_rate, video_codec: codec.into(), audio_codec: None };
+        File { format: Format::Mp4, convertible: false, video: Some(video), ..photo(1000, 1920, 1080) }
+    }
+
+    fn codes(platform: Platform, files: &[File]) -> Vec<&'static str> {
+        check(platform, files.iter()).violations.iter().map(|violation| violation.code).collect()
+    }
+
+    #[test]
+    fn a_large_photo_is_converted_only_where_it_must_be() {
+        let large = [photo(5_000_001, 4000, 3000)];
+        let on_bluesky = check(Platform::Bluesky, large.iter());
+        assert_eq!((on_bluesky.violations.len(), on_bluesky.notices[0].code), (0, "media_resized"));
+        assert_eq!(check(Platform::Mastodon, large.iter()), Checked::default());
+        assert_eq!(conversion(Platform::Bluesky, &photo(2_000_000, 4000, 3000)), None);
+        assert_eq!(conversion(Platform::Telegram, &photo(1000, 6000, 4001)).unwrap().sides, 10_000);
+    }
+
+    #[test]
+    fn what_cannot_be_converted_is_refused_with_its_figures() {
+        let gif = [File { format: Format::Gif, convertible: false, ..photo(12_000_000, 6000, 4001) }];
+        assert_eq!(
+            codes(Platform::Telegram, &gif),
+            ["media_type_unsupported", "media_too_large", "media_dimensions"]
+        );
+        assert!(codes(Platform::X, &gif).is_empty());
+        let too_large = &check(Platform::Bluesky, gif.iter()).violations[0];
+        assert_eq!(
+            (too_large.media, too_large.length, too_large.limit),
+            (Some(0), Some(12_000_000), Some(2_000_000))
+        );
+    }
+
+    #[test]
+    fn the_set_is_checked_as_well_as_each_file() {
+        assert_eq!(codes(Platform::Instagram, &[]), ["media_required"]);
+        assert_eq!(codes(Platform::Bluesky, &vec![photo(1, 1, 1); 5]), ["too_much_media"]);
+        assert_eq!(codes(Platform::Discord, &[photo(1, 1, 1), film(1000, 30.0, "h264")]), ["video_alone"]);
+        assert_eq!(codes(Platform::Instagram, &[photo(1, 900, 1600)]), ["media_aspect_ratio"]);
+        assert_eq!(codes(Platform::Youtube, &[photo(1, 1, 1)]), ["media_type_unsupported"]);
+    }
+
+    #[test]
+    fn every_fault_of_a_video_is_listed() {
+        assert_eq!(
+            codes(Platform::X, &[film(141_000, 120.0, "av1")]),
+            ["video_too_long", "video_frame_rate", "video_codec_unsupported"]
+        );
+        assert!(codes(Platform::X, &[film(140_000, 60.02, "h264")]).is_empty());
+        assert_eq!(codes(Platform::Instagram, &[film(2999, 30.0, "hevc")]), ["video_too_short"]);
+        assert_eq!(codes(Platform::Pinterest, &[film(5000, 30.0, "h264")]), ["video_unsupported"]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_photo_is_never_refused_for_its_size(size: u64, side in 1..20_000_u32) {
+            for &platform in Platform::VARIANTS.iter().filter(|platform| ImageRules::of(**platform).is_some()) {
+                prop_assert!(codes(platform, &[photo(size, side, side)]).is_empty());
+            }
+        }
+    }
+}

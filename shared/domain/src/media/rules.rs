@@ -1,0 +1,113 @@
+//! The pictures and video that each platform takes.
+
+use std::ops::RangeInclusive;
+
+use super::Format::{Gif, Jpeg, Mov, Mp4, Png, Webp};
+use super::{Bounds, Format};
+use crate::Platform;
+
+const MB: u64 = 1_000_000;
+const MIB: u64 = 1 << 20;
+const GIB: u64 = 1 << 30;
+const ANY_RATIO: RangeInclusive<f64> = 0.0..=f64::INFINITY;
+
+#[derive(Clone, Debug)]
+pub struct ImageRules {
+    pub most: usize,
+    pub formats: &'static [Format],
+    pub bounds: Bounds,
+    /// Where a GIF may be larger than other pictures.
+    pub gif_bytes: Option<u64>,
+    /// Width over height.
+    pub ratio: RangeInclusive<f64>,
+}
+
+#[derive(Clone, Debug)]
+pub struct VideoRules {
+    pub formats: &'static [Format],
+    pub bounds: Bounds,
+    pub duration_ms: RangeInclusive<u64>,
+    pub ratio: RangeInclusive<f64>,
+    pub frame_rate: Option<u32>,
+    /// Empty where any will do.
+    pub codecs: &'static [&'static str],
+}
+
+impl ImageRules {
+    /// `None` where pictures cannot be posted.
+    pub fn of(platform: Platform) -> Option<Self> {
+        use Platform::*;
+        const ALL: &[Format] = &[Jpeg, Png, Webp, Gif];
+        let up_to = |most, formats, bytes| Self {
+            most,
+            formats,
+            bounds: Bounds::bytes(bytes),
+            gif_bytes: None,
+            ratio: ANY_RATIO,
+        };
+        Some(match platform {
+            Bluesky => up_to(4, ALL, 2 * MB),
+            Mastodon => up_to(4, ALL, 16 * MIB).with_pixels(7680 * 4320),
+            Gab => up_to(4, ALL, u64::MAX),
+            X => Self { gif_bytes: Some(15 * MB), ..up_to(4, ALL, 5 * MB) },
+            Threads => Self { ratio: 0.1..=10.0, ..up_to(10, &[Jpeg, Png], 8 * MB) },
+            Linkedin | LinkedinPages => up_to(9, &[Jpeg, Png, Gif], u64::MAX),
+            Facebook => up_to(10, &[Jpeg, Png, Gif], 4 * MB),
+            Instagram => Self { ratio: 0.8..=1.91, ..up_to(10, &[Jpeg], 8 * MB) },
+            Pinterest => up_to(1, &[Jpeg, Png], 20 * MB),
+            Discord => up_to(10, ALL, 10 * MIB),
+            Telegram => Self {
+                bounds: Bounds { sides: 10_000, ..Bounds::bytes(10 * MB) },
+                ratio: 0.05..=20.0,
+                ..up_to(10, &[Jpeg, Png, Webp], 10 * MB)
+            },
+            Youtube | Tiktok => return None,
+        })
+    }
+
+    fn with_pixels(self, pixels: u64) -> Self {
+        Self { bounds: Bounds { pixels, ..self.bounds }, ..self }
+    }
+}
+
+impl VideoRules {
+    /// `None` where video cannot be posted.
+    pub fn of(platform: Platform) -> Option<Self> {
+        use Platform::*;
+        const MINUTE: u64 = 60_000;
+        const ANY_LENGTH: RangeInclusive<u64> = 0..=u64::MAX;
+        let up_to = |bytes, duration_ms| Self {
+            formats: &[Mp4, Mov],
+            bounds: Bounds::bytes(bytes),
+            duration_ms,
+            ratio: ANY_RATIO,
+            frame_rate: None,
+            codecs: &[],
+        };
+        let meta = |rules| Self { frame_rate: Some(60), codecs: &["h264", "hevc"], ..rules };
+        Some(match platform {
+            Bluesky => Self { formats: &[Mp4], ..up_to(300 * MB, 0..=3 * MINUTE) },
+            Mastodon => Self {
+                bounds: Bounds { pixels: 3840 * 2160, ..Bounds::bytes(99 * MIB) },
+                frame_rate: Some(120),
+                ..up_to(99 * MIB, ANY_LENGTH)
+            },
+            Gab => up_to(u64::MAX, ANY_LENGTH),
+            X => Self {
+                ratio: 1.0 / 3.0..=3.0,
+                frame_rate: Some(60),
+                codecs: &["h264"],
+                ..up_to(512 * MIB, 500..=140_000)
+            },
+            Threads => meta(up_to(GIB, 0..=5 * MINUTE)),
+            Linkedin | LinkedinPages => Self { formats: &[Mp4], ..up_to(500 * MIB, 3000..=30 * MINUTE) },
+            Facebook => up_to(GIB, 0..=20 * MINUTE),
+            Instagram => meta(up_to(300 * MIB, 3000..=15 * MINUTE)),
+            Youtube => up_to(256 * GIB, 0..=720 * MINUTE),
+            Tiktok => up_to(4 * GIB, 0..=10 * MINUTE),
+            Discord => up_to(10 * MIB, ANY_LENGTH),
+            Telegram => Self { formats: &[Mp4], ..up_to(50 * MB, ANY_LENGTH) },
+            Pinterest => return None,
+        })
+    }
+}
