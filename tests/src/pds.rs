@@ -105,9 +105,9 @@ impl Pds {
         })
     }
 
-    /// The `settings` of a Bluesky channel.
+    /// The `settings` of a Bluesky channel. Link cards are off, since they fetch the links in a text.
     pub fn settings(&self) -> Value {
-        json!({"handle": Self::HANDLE, "app_password": self.app_password, "pds": self.url()})
+        json!({"handle": Self::HANDLE, "app_password": self.app_password, "pds": self.url(), "link_cards": false})
     }
 
     /// The account's posts as `{uri, cid, value}`, oldest first.

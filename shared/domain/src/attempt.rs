@@ -56,6 +56,8 @@ pub struct Failure {
 
 impl Failure {
     pub const MAX_MESSAGE_BYTES: usize = 300;
+    /// The code of a failure after which the media must be uploaded again.
+    pub const UPLOAD_EXPIRED: &str = "upload_expired";
 
     /// Platforms write part of the message, so it is cut to size and cleared of control characters.
     pub fn new(class: Class, code: &'static str, message: impl AsRef<str>) -> Self {

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Simulate;
+use crate::{Attachment, Simulate};
 
 #[async_trait]
 pub trait Connector: Send + Sync {
@@ -22,6 +22,17 @@ pub trait Connector: Send + Sync {
 
     /// Checks that the credentials are still good, and gives the current profile.
     async fn check(&self, access: &Access<'_>) -> Result<Profile, CallError>;
+
+    /// Uploads one file ahead of its post, and gives a handle that is good for later attempts too.
+    /// `None` where files go along with the post. Nothing is public yet, so a failure is never uncertain.
+    async fn upload(&self, _access: &Access<'_>, _media: &Attachment) -> Result<Option<String>, CallError> {
+        Ok(None)
+    }
+
+    /// The handle to post an upload with, or `None` while the platform is still processing it.
+    async fn processed(&self, _access: &Access<'_>, handle: &str) -> Result<Option<String>, CallError> {
+        Ok(Some(handle.into()))
+    }
 
     async fn send(&self, access: &Access<'_>, part: &Part<'_>) -> Result<Landed, CallError>;
 
@@ -119,6 +130,10 @@ pub struct Part<'a> {
     pub created_at: Time,
     pub index: usize,
     pub text: &'a str,
+    /// Only a first part has any.
+    pub media: &'a [Attachment],
+    /// How many files it has. A look-up is given their number alone.
+    pub media_count: usize,
     /// The parts before this one.
     pub earlier: &'a [Landed],
     /// From 1.

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use crier_domain::attempt::{Failure, Landed};
 use crier_domain::{Refusal, text};
+use crier_net::multipart::Form;
 use crier_net::{Client, Method, Request, Url, header};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::call::{self, Answer, Effect};
 use crate::settings::{Settings, unverified};
-use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
+use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile, attachment};
 
 /// Discord's edge may block a client that does not name itself in this form.
 const USER_AGENT: &str = concat!("DiscordBot (crier, ", env!("CARGO_PKG_VERSION"), ")");
@@ -128,10 +129,26 @@ impl Connector for Discord {
         let mut url = webhook.url.clone();
         // Without this Discord answers 204 before it has saved the message, or failed to.
         url.set_query(Some("wait=true"));
-        let message = json!({"content": text::discord::escape(part.text), "allowed_mentions": {"parse": []}});
-        let request = webhook.request(access.net, Method::POST, url).json(&message);
+        let mut message =
+            json!({"content": text::discord::escape(part.text), "allowed_mentions": {"parse": []}});
+        let request = webhook.request(access.net, Method::POST, url);
+        let request = if part.media.is_empty() {
+            request.json(&message)
+        } else {
+            let media = || part.media.iter().enumerate();
+            let described = media().map(|(index, media)| json!({"id": index, "filename": media.name(index), "description": media.alt}));
+            message["attachments"] = described.collect();
+            let form = Form::new().text("payload_json", message.to_string());
+            request.multipart(
+                media()
+                    .fold(form, |form, (index, media)| media.add_to(form, format!("files[{index}]"), index)),
+            )
+        };
 
-        let sent: Message = webhook.accept(access.call(request, Effect::Publishes).await?)?.json()?;
+        let answer = access.call(request, Effect::Publishes).await;
+        let sent: Message = webhook
+            .accept(answer.map_err(|failure| attachment::blame_store(part.media, failure))?)?
+            .json()?;
         let permalink = webhook.link(sent.channel_id.as_deref()).map(|link| format!("{link}/{}", sent.id));
         Ok(call::landed(sent.id, None, permalink)?)
     }

@@ -2,6 +2,7 @@
 //!
 //! A platform is one module that implements [`Connector`], and one line in [`connector`].
 
+mod attachment;
 mod bluesky;
 mod call;
 mod connector;
@@ -13,6 +14,7 @@ mod telegram;
 
 use crier_domain::Platform;
 
+pub use attachment::Attachment;
 pub use connector::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
 pub use sandbox::Simulate;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use crier_domain::Refusal;
 use crier_domain::attempt::{Class, Failure, Landed};
+use crier_net::multipart::Form;
 use crier_net::{Client, Request, Url};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::call::{self, Effect};
 use crate::settings::{Settings, shown, unverified};
-use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
+use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile, attachment};
 
 const DEFAULT_API: &str = "https://api.telegram.org";
 
@@ -105,6 +106,38 @@ impl Bot {
         body: Value,
     ) -> Result<T, CallError> {
         self.call(access, self.request(access.net, method).json(&body), Effect::Repeatable).await
+    }
+
+    /// Sends a first part with its files, and its text as the caption.
+    async fn send_media(&self, access: &Access<'_>, part: &Part<'_>) -> Result<Vec<Message>, CallError> {
+        let form = Form::new().text("chat_id", self.chat.to_string());
+        let [only] = part.media else {
+            let item = |index| {
+                let caption = if index == 0 { part.text } else { "" };
+                json!({"type": "photo", "media": format!("attach://file{index}"), "caption": caption})
+            };
+            let form = form.text("media", (0..part.media.len()).map(item).collect::<Value>().to_string());
+            let form = (part.media.iter().enumerate())
+                .fold(form, |form, (index, media)| media.add_to(form, format!("file{index}"), index));
+            return self
+                .call(access, self.request(access.net, "sendMediaGroup").multipart(form), Effect::Publishes)
+                .await;
+        };
+        let form = form.text("caption", part.text.to_owned());
+        let (method, form) = match &only.file.video {
+            None => ("sendPhoto", only.add_to(form, "photo".into(), 0)),
+            // Without its size, apps show a video as a square.
+            Some(video) => {
+                let form = form
+                    .text("width", only.file.width.to_string())
+                    .text("height", only.file.height.to_string())
+                    .text("duration", video.duration_ms.div_ceil(1000).to_string());
+                ("sendVideo", only.add_to(form, "video".into(), 0))
+            }
+        };
+        Ok(vec![
+            self.call(access, self.request(access.net, method).multipart(form), Effect::Publishes).await?,
+        ])
     }
 
     /// The chat, if the bot may post in it.
@@ -223,6 +256,13 @@ impl Connector for Telegram {
 
     async fn send(&self, access: &Access<'_>, part: &Part<'_>) -> Result<Landed, CallError> {
         let bot: Bot = access.credentials.unpack()?;
+        if !part.media.is_empty() {
+            return match bot.send_media(access, part).await {
+                Ok(messages) => Ok(landed(&messages)?),
+                Err(CallError::Failed(failure)) => Err(attachment::blame_store(part.media, failure).into()),
+                Err(error) => Err(error),
+            };
+        }
         let mut message = json!({"chat_id": bot.chat, "text": part.text});
         let parent = part.earlier.last().filter(|parent| chat_of(parent).as_ref() == Some(&bot.chat));
         if let Some(parent) = parent.and_then(|parent| message_ids(parent).next()) {

@@ -13,6 +13,9 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::call::with_header;
 use super::{Attached, Call, Platform, Posted, Refusal, reply};
 
+/// Where the account is said to live, behind this server.
+const HOME: &str = "home.test";
+
 #[derive(Default)]
 pub struct Bluesky {
     /// The app password is gone, and its sessions with it.
@@ -25,6 +28,8 @@ pub struct Bluesky {
     pub sessions: usize,
     /// Refreshes that succeeded.
     pub refreshes: usize,
+    /// How many polls of the video service find its job unfinished.
+    pub processing_polls: u32,
     access_tokens: HashSet<String>,
     /// Each refresh token, and whether it has been used.
     refresh_tokens: HashMap<String, bool>,
@@ -110,6 +115,28 @@ impl Bluesky {
         reply(200, json!({"blob": blob}))
     }
 
+    /// The video service, which names a job after the blob that it will store.
+    fn start_job(&mut self, call: &Call) -> Response {
+        if call.bearer() != format!("service-did:web:{HOME}-com.atproto.repo.uploadBlob")
+            || call.query("did").as_deref() != Some(Self::DID)
+        {
+            return error(401, "Unauthorized", "invalid token audience or method");
+        }
+        self.upload(call);
+        reply(200, json!({"jobId": cid(&call.body), "did": Self::DID, "state": "JOB_STATE_CREATED"}))
+    }
+
+    fn poll_job(&mut self, id: &str) -> Response {
+        let Some(video) = self.blobs.get(id) else { return error(400, "InvalidRequest", "job not found") };
+        let mut job = json!({"jobId": id, "did": Self::DID, "state": "JOB_STATE_ENCODING"});
+        if self.processing_polls == 0 {
+            job["state"] = json!("JOB_STATE_COMPLETED");
+            job["blob"] = json!({"$type": "blob", "ref": {"$link": id}, "mimeType": "video/mp4", "size": video.bytes.len()});
+        }
+        self.processing_polls = self.processing_polls.saturating_sub(1);
+        reply(200, json!({"jobStatus": job}))
+    }
+
     /// The blobs of an embed, or the name of the error.
     fn media(&self, embed: &Value) -> Result<Vec<Attached>, &'static str> {
         let images = embed["images"].as_array().map_or(&[][..], Vec::as_slice);
@@ -118,7 +145,7 @@ impl Bluesky {
         }
         let blobs = images.iter().map(|image| (&image["image"], &image["alt"], 2_000_000));
         let others = [
-            (&embed["video"], &embed["alt"], 100_000_000),
+            (&embed["video"], &embed["alt"], 300_000_000),
             (&embed["external"]["thumb"], &Value::Null, 1_000_000),
         ];
         let found = blobs.chain(others).filter(|(blob, ..)| !blob.is_null()).map(|(blob, alt, limit)| {
@@ -162,7 +189,8 @@ impl Platform for Bluesky {
     const PROVIDER: &'static str = "bluesky";
 
     fn settings(url: &str) -> Value {
-        json!({"handle": Self::HANDLE, "app_password": Self::PASSWORD, "pds": url})
+        // A link card would fetch whatever a test links to.
+        json!({"handle": Self::HANDLE, "app_password": Self::PASSWORD, "pds": url, "link_cards": false})
     }
 
     fn publishes(call: &Call) -> bool {
@@ -184,12 +212,22 @@ impl Platform for Bluesky {
                     None => error(400, "RecordNotFound", &format!("Could not locate record: {uri}")),
                 }
             }
+            "app.bsky.video.uploadVideo" => self.start_job(call),
+            "app.bsky.video.getJobStatus" => self.poll_job(&call.query("jobId").unwrap_or_default()),
             _ if call.bearer().is_empty() => error(401, "AuthMissing", "Authentication Required"),
             _ if self.revoked || !self.access_tokens.contains(call.bearer()) => {
                 error(400, "ExpiredToken", "Token has expired")
             }
             "com.atproto.server.getSession" => {
-                reply(200, json!({"did": Self::DID, "handle": Self::HANDLE, "active": true}))
+                let service = json!({"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": format!("https://{HOME}")});
+                reply(
+                    200,
+                    json!({"did": Self::DID, "handle": Self::HANDLE, "active": true, "didDoc": {"service": [service]}}),
+                )
+            }
+            "com.atproto.server.getServiceAuth" => {
+                let [audience, method] = ["aud", "lxm"].map(|name| call.query(name).unwrap_or_default());
+                reply(200, json!({"token": format!("service-{audience}-{method}")}))
             }
             "com.atproto.repo.uploadBlob" => self.upload(call),
             "com.atproto.repo.putRecord" => self.put(call, posts),

@@ -1,4 +1,4 @@
-//! The record of a post: its text, facets and place in a thread.
+//! The record of a post: its text, facets, embed and place in a thread.
 
 use crier_domain::Time;
 use crier_domain::attempt::{Class, Landed};
@@ -6,8 +6,8 @@ use crier_domain::text::bluesky::{Facet, Feature, RichText, rich_text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::POSTS;
 use super::session::Session;
+use super::{POSTS, card, media};
 use crate::call::Effect;
 use crate::{Access, CallError, Part};
 
@@ -16,9 +16,22 @@ const ATTEMPTS_FOR_MENTIONS: u32 = 2;
 
 pub async fn build(session: &Session, access: &Access<'_>, part: &Part<'_>) -> Result<Value, CallError> {
     let RichText { text, facets } = rich_text(part.text);
+    let link = facets.iter().find_map(|facet| match &facet.feature {
+        Feature::Link(link) if session.options.link_cards => Some(link),
+        _ => None,
+    });
+    // A post has room for one embed.
+    let embed = match (media::embed(part.media), link) {
+        (None, Some(link)) => card::build(session, access, link).await,
+        (embed, _) => embed,
+    };
     // Feeds sort by this, so it is the time of sending and not of drafting.
     let created_at = format!("{:.3}", Time::now().timestamp());
     let mut record = json!({"$type": POSTS, "text": text, "createdAt": created_at});
+
+    if let Some(embed) = embed {
+        record["embed"] = embed;
+    }
 
     let mut marks = Vec::new();
     for Facet { start, end, feature } in facets {

@@ -4,7 +4,7 @@ use crier_domain::Time;
 use crier_domain::attempt::{Class, Failure};
 use crier_net::{Request, Url};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::call::{self, Answer, Effect};
 use crate::{Access, CallError, Profile};
@@ -13,9 +13,16 @@ use crate::{Access, CallError, Profile};
 pub struct Session {
     pub pds: Url,
     pub did: String,
+    pub options: Options,
     password: String,
     access_token: String,
     refresh_token: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Options {
+    pub link_cards: bool,
+    pub video_service: Option<Url>,
 }
 
 #[derive(Deserialize)]
@@ -65,10 +72,12 @@ impl Session {
         pds: Url,
         identifier: &str,
         password: String,
+        options: Options,
     ) -> Result<(Self, Profile), Failure> {
         let blank = Self {
             pds,
             did: String::new(),
+            options,
             password,
             access_token: String::new(),
             refresh_token: String::new(),
@@ -110,8 +119,21 @@ impl Session {
     }
 
     pub async fn profile(&self, access: &Access<'_>) -> Result<Profile, CallError> {
+        Ok(self.describe(access).await?.json::<Identity>()?.profile()?)
+    }
+
+    /// The host that holds the account, to which `pds` may only forward.
+    pub async fn home(&self, access: &Access<'_>) -> Result<String, CallError> {
+        let session: Value = self.describe(access).await?.json()?;
+        let mut services = session["didDoc"]["service"].as_array().into_iter().flatten();
+        let endpoint = services.find(|service| service["type"] == "AtprotoPersonalDataServer");
+        let home = endpoint.and_then(|service| Url::parse(service["serviceEndpoint"].as_str()?).ok());
+        Ok(home.as_ref().unwrap_or(&self.pds).authority().replace(':', "%3A"))
+    }
+
+    async fn describe(&self, access: &Access<'_>) -> Result<Answer, CallError> {
         let request = self.get(access, self.url("com.atproto.server.getSession"));
-        Ok(self.accept(access.call(request, Effect::Repeatable).await?)?.json::<Identity>()?.profile()?)
+        self.accept(access.call(request, Effect::Repeatable).await?)
     }
 
     pub fn url(&self, method: &str) -> Url {

@@ -9,6 +9,7 @@ use crier_domain::time::MINUTE;
 use html5gum::{Token, Tokenizer};
 use regex::{Captures, Regex};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Account;
 use crate::call::{self, Effect};
@@ -30,6 +31,8 @@ struct Listed {
     in_reply_to_id: Option<String>,
     #[serde(default)]
     content: String,
+    #[serde(default)]
+    media_attachments: Vec<IgnoredAny>,
 }
 
 pub(super) async fn find(
@@ -44,6 +47,7 @@ pub(super) async fn find(
     let is_ours = |status: &&Listed| {
         window.contains(&status.created_at)
             && status.in_reply_to_id.as_ref() == parent
+            && status.media_attachments.len() == part.media_count
             && normalise(&text_of(&status.content)) == wanted
     };
     let mut before = None;

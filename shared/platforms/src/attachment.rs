@@ -1,0 +1,81 @@
+//! A picture or video on its way to a platform. Its bytes stream from the store.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crier_domain::attempt::{Class, Failure};
+use crier_domain::media::File;
+use crier_media::Object;
+use crier_net::multipart::{Form, Part};
+use crier_net::{Body, Request, header};
+use futures::TryStreamExt;
+
+pub struct Attachment {
+    /// Its format and size are those of `content`. A fitted picture keeps the original's width and
+    /// height here, for their ratio.
+    pub file: File,
+    pub alt: String,
+    /// The platform's name for it, once it is uploaded.
+    pub handle: Option<String>,
+    content: Object,
+    read_failed: Arc<AtomicBool>,
+}
+
+impl Attachment {
+    pub fn new(file: File, alt: String, content: Object) -> Self {
+        Self { file, alt, handle: None, content, read_failed: Arc::default() }
+    }
+
+    /// The name that it was uploaded with is not passed on, since readers would see it.
+    pub(crate) fn name(&self, index: usize) -> String {
+        format!("media-{}.{}", index + 1, self.file.format.extension())
+    }
+
+    fn body(&self) -> Body {
+        let failed = self.read_failed.clone();
+        Body::wrap_stream(
+            self.content
+                .read(0..self.content.size())
+                .inspect_err(move |_| failed.store(true, Ordering::Relaxed)),
+        )
+    }
+
+    pub(crate) fn as_body_of<'n>(&self, request: Request<'n>) -> Request<'n> {
+        request
+            .header(header::CONTENT_TYPE, self.file.format.content_type())
+            .header(header::CONTENT_LENGTH, self.content.size())
+            .body(self.body())
+    }
+
+    pub(crate) fn add_to(&self, form: Form, field: String, index: usize) -> Form {
+        let part = Part::stream_with_length(self.body(), self.content.size()).file_name(self.name(index));
+        // Discord looks for the brackets of `files[0]` as they are.
+        form.percent_encode_noop()
+            .part(field, part.mime_str(self.file.format.content_type()).expect("a format's type is valid"))
+    }
+}
+
+/// A request that broke off because the store failed was never whole, so it posted nothing.
+pub(crate) fn blame_store(media: &[Attachment], failure: Failure) -> Failure {
+    if media.iter().any(|attachment| attachment.read_failed.load(Ordering::Relaxed)) {
+        Failure::new(
+            Class::Transient,
+            "media_store_unavailable",
+            "The media could not be read from the store.",
+        )
+    } else {
+        failure
+    }
+}
+
+/// Platforms clear away uploads that wait too long for their post.
+pub(crate) fn upload_expired() -> Failure {
+    Failure::new(Class::Transient, Failure::UPLOAD_EXPIRED, "The platform no longer has the uploaded media.")
+}
+
+/// A handle goes into the log, so it is checked for size and shape.
+pub(crate) fn handle(text: String) -> Result<String, Failure> {
+    crate::call::landed(text, None, None)
+        .map(|landed| landed.id)
+        .map_err(|failure| Failure { class: Class::Transient, ..failure })
+}

@@ -1,0 +1,53 @@
+//! Uploads, which a status names by id once the server has processed them.
+
+use crier_domain::attempt::Failure;
+use crier_net::Method;
+use crier_net::multipart::Form;
+use serde::Deserialize;
+
+use super::Account;
+use crate::call::Effect;
+use crate::{Access, Attachment, attachment};
+
+#[derive(Deserialize)]
+struct Uploaded {
+    id: String,
+    /// Null while it is being processed.
+    url: Option<String>,
+}
+
+/// Marks the handle of an upload that was ready at once, and needs no poll.
+const READY: &str = "ready:";
+
+pub(super) async fn upload(
+    account: &Account,
+    access: &Access<'_>,
+    media: &Attachment,
+) -> Result<String, Failure> {
+    let form = media.add_to(Form::new().text("description", media.alt.clone()), "file".into(), 0);
+    let request = account.request(access.net, Method::POST, ["v2", "media"]).multipart(form);
+    let Uploaded { id, url } = account.accept(access.call(request, Effect::Repeatable).await?)?.json()?;
+    attachment::handle(if url.is_some() { format!("{READY}{id}") } else { id })
+}
+
+pub(super) async fn processed(
+    account: &Account,
+    access: &Access<'_>,
+    handle: &str,
+) -> Result<Option<String>, Failure> {
+    match handle.strip_prefix(READY) {
+        Some(id) => Ok(Some(id.into())),
+        None => Ok(is_ready(account, access, handle).await?.then(|| handle.into())),
+    }
+}
+
+pub(super) async fn is_ready(account: &Account, access: &Access<'_>, id: &str) -> Result<bool, Failure> {
+    let answer = access
+        .call(account.request(access.net, Method::GET, ["v1", "media", id]), Effect::Repeatable)
+        .await?;
+    match answer.status() {
+        206 => Ok(false),
+        404 => Err(attachment::upload_expired()),
+        _ => Ok(account.accept(answer)?.json::<Uploaded>()?.url.is_some()),
+    }
+}
