@@ -1,0 +1,15 @@
+//! The projections and the projector, on real Postgres and NATS.
+
+mod queries;
+mod recovery;
+mod story;
+
+use std::time::{Duration, Instant};
+
+async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let began = Instant::now();
+    while !holds().await {
+        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting until {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
