@@ -44,6 +44,10 @@ fn searchable(text: &str) -> String {
     columns::text(text).chars().flat_map(char::to_lowercase).map(|c| if c == 'ς' { 'σ' } else { c }).collect()
 }
 
+fn pattern(search: &str) -> String {
+    format!("%{}%", searchable(search).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_"))
+}
+
 /// One digest for each metadata pair; `None` if there are none.
 fn labels<'a>(org: OrgId, pairs: impl Iterator<Item = (&'a String, &'a String)>) -> Option<Vec<Uuid>> {
     let digest = |(key, value): (&String, &String)| {
@@ -145,32 +149,54 @@ impl Projections {
             )
             .fetch_optional(&self.pool)
         });
-        let escape =
-            |text: &String| searchable(text).replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_");
+        let window = window.await?;
+        let (brand, status) = (filter.brand.map(TypedId::uuid), filter.status.map(|status| status.to_string()));
         let labels = labels(tenant.org, filter.metadata.iter().map(|(key, value)| (key, value)));
-        let rows = fetch_window!(
-            Stored,
-            window.await?,
-            &self.pool,
-            [
-                "SELECT p.id, p.version, p.updated_at, p.state, t.text
-                 FROM posts p JOIN post_texts t ON (t.org, t.post, t.mode, t.position) = (p.org, p.id, p.mode, p.position)
-                 WHERE p.org = $4 AND p.mode = $5
-                   AND p.position > $1 AND p.position < $2 AND t.position > $1 AND t.position < $2
-                   AND ($6::uuid IS NULL OR p.brand = $6)
-                   AND ($7::text IS NULL OR p.status = $7)
-                   AND ($8::uuid[] IS NULL OR t.labels @> $8)
-                   AND ($9::text IS NULL OR t.search LIKE $9)
-                 ORDER BY p.position",
-                "LIMIT $3"
-            ],
-            org,
-            mode,
-            filter.brand.map(TypedId::uuid),
-            filter.status.map(|status| status.to_string()),
-            labels.as_deref(),
-            filter.search.as_ref().map(|text| format!("%{}%", escape(text))),
-        )?;
+        let pattern = filter.search.as_deref().map(pattern);
+        // The table with an index for the filter leads, and the other is looked up row by row. As a
+        // plain join, the planner expects one match, and gathers them all before it sorts.
+        let rows = if labels.is_none() && pattern.is_none() && (brand.is_some() || status.is_some()) {
+            fetch_window!(
+                Stored,
+                window,
+                &self.pool,
+                [
+                    "SELECT id, version, updated_at, state, text FROM posts p,
+                     LATERAL (SELECT text FROM post_texts
+                              WHERE org = p.org AND mode = p.mode AND position = p.position LIMIT 1) t
+                     WHERE org = $4 AND mode = $5 AND position > $1 AND position < $2
+                       AND ($6::uuid IS NULL OR brand = $6) AND ($7::text IS NULL OR status = $7)
+                     ORDER BY position",
+                    "LIMIT $3"
+                ],
+                org,
+                mode,
+                brand,
+                status,
+            )?
+        } else {
+            fetch_window!(
+                Stored,
+                window,
+                &self.pool,
+                [
+                    "SELECT id, version, updated_at, state, text FROM post_texts t,
+                     LATERAL (SELECT id, brand, status, version, updated_at, state FROM posts
+                              WHERE org = t.org AND id = t.post LIMIT 1) p
+                     WHERE org = $4 AND mode = $5 AND position > $1 AND position < $2
+                       AND ($6::uuid IS NULL OR brand = $6) AND ($7::text IS NULL OR status = $7)
+                       AND ($8::uuid[] IS NULL OR labels @> $8) AND ($9::text IS NULL OR search LIKE $9)
+                     ORDER BY position",
+                    "LIMIT $3"
+                ],
+                org,
+                mode,
+                brand,
+                status,
+                labels.as_deref(),
+                pattern,
+            )?
+        };
         let row = |row: Stored| {
             Ok(PostRow {
                 id: row.id.into(),
