@@ -150,7 +150,8 @@ impl Projections {
             .fetch_optional(&self.pool)
         });
         let window = window.await?;
-        let (brand, status) = (filter.brand.map(TypedId::uuid), filter.status.map(|status| status.to_string()));
+        let (brand, status) =
+            (filter.brand.map(TypedId::uuid), filter.status.map(|status| status.to_string()));
         let labels = labels(tenant.org, filter.metadata.iter().map(|(key, value)| (key, value)));
         let pattern = filter.search.as_deref().map(pattern);
         // The table with an index for the filter leads, and the other is looked up row by row. As a

@@ -123,8 +123,9 @@ impl Following {
 
 impl Consumer {
     async fn open(log: &Log, after: Position) -> Result<Self, Failure> {
-        // Fails if the stream is no longer the log that `after` belongs to.
-        log.probe_end().await?;
+        if log.probe_end().await? < after {
+            return Err(Failure::other("the log is shorter than it was, as after a restore; restart Crier"));
+        }
         let name = format!("follower-{:x}", rand::random::<u64>());
         let config = json!({
             "name": name,
