@@ -1,1 +1,16 @@
 //! The worker that calls platforms.
+
+use crier_app::App;
+use crier_domain::agenda::Work;
+use tokio_util::sync::CancellationToken;
+
+/// Once cancelled it claims no more jobs, and returns when the open calls have finished.
+pub async fn run(app: App, cancel: CancellationToken) {
+    // Twice what one platform or one org may have open, so that neither can take every slot.
+    let slots = 2 * app.settings.scheduling.max_calls;
+    let work = |job| {
+        let app = app.clone();
+        async move { app.run_job(job).await }
+    };
+    app.log.work(Work::PUBLISHER, slots, cancel, work).await;
+}

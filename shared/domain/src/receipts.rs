@@ -1,5 +1,5 @@
 //! Proof that a request with an idempotency key changed an object. It is appended in one atomic
-//! batch with the change, and its origin has the request's fingerprint.
+//! batch, just before the change, and its origin has the request's fingerprint.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +13,7 @@ pub struct Receipt;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ReceiptEvent {
-    /// The reply showed the object at this version.
-    Issued { version: u64 },
+    Issued,
 }
 
 impl Aggregate for Receipt {

@@ -191,8 +191,8 @@ impl Calendars {
         *taken = taken.split_off(&now);
     }
 
-    pub fn is_taken(&self, calendar: CalendarId, at: Time) -> bool {
-        self.0.get(&calendar).is_some_and(|taken| taken.contains_key(&at))
+    pub fn holder(&self, calendar: CalendarId, at: Time) -> Option<PostId> {
+        self.0.get(&calendar)?.get(&at).copied()
     }
 }
 

@@ -38,6 +38,10 @@ pub enum WebhookJob {
     },
 }
 
+impl WebhookJob {
+    pub const QUEUE: &'static str = "webhooks";
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delivery {
     pub org: OrgId,

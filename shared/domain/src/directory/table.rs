@@ -64,6 +64,10 @@ impl<A: Listed> Table<A> {
         self.groups.get(&group).into_iter().flat_map(BTreeMap::values)
     }
 
+    pub fn count(&self, org: OrgId) -> usize {
+        self.groups.get(&org.uuid()).map_or(0, BTreeMap::len)
+    }
+
     /// Every org's rows, in no order.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Row<A>>> {
         self.by_id.values()

@@ -126,7 +126,11 @@ impl Post {
                 "A key cannot review a post that it wrote or edited.",
             ));
         }
-        if verdict.revision.unwrap_or(1) != self.revision {
+        self.check_revision(verdict.revision.unwrap_or(1))
+    }
+
+    pub fn check_revision(&self, seen: u32) -> Result<(), Refusal> {
+        if seen != self.revision {
             let cause =
                 format!("The post is at revision {}. Read it, and name that `revision`.", self.revision);
             return Err(Refusal::conflict("stale_revision", cause).at("revision"));

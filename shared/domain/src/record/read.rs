@@ -45,6 +45,13 @@ pub struct Entry {
     data: Bytes,
 }
 
+impl Entry {
+    /// Its data as stored, in JSON.
+    pub fn data_json(&self) -> &[u8] {
+        &self.data
+    }
+}
+
 #[derive(Deserialize)]
 struct CloudEvent<'a> {
     id: &'a str,

@@ -1,0 +1,66 @@
+//! What happens around every route that needs a key: authentication, the rate limit, and the
+//! record of a refusal.
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use crier_app::App;
+use crier_domain::Refusal;
+use crier_domain::ids::RequestId;
+use crier_domain::refusal::Kind;
+
+use crate::problem::{Refused, Result};
+
+pub async fn authenticate(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
+    let token = token(request.headers()).ok_or_else(|| {
+        Refusal::new(
+            Kind::Unauthenticated,
+            "missing_api_key",
+            "Send an API key as `Authorization: Bearer crier_...`.",
+        )
+    })?;
+    let id = request.extensions().get::<RequestId>().copied().unwrap_or_default();
+    let caller = app.authenticate(&token, id, traceparent(request.headers())).await?;
+    let mut allowance = app.count_request(&caller);
+
+    let mut response = match allowance.as_mut().and_then(|allowance| allowance.refusal.take()) {
+        Some(refusal) => Refused(refusal).into_response(),
+        None => {
+            let (method, route) =
+                (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+            request.extensions_mut().insert(caller.clone());
+            let response = next.run(request).await;
+            if let Some(route) = route.filter(|_| response.status() == StatusCode::FORBIDDEN) {
+                Box::pin(app.record_denial(&caller, &format!("{method} {}", route.as_str()))).await;
+            }
+            response
+        }
+    };
+    if let Some(allowance) = allowance {
+        let headers = response.headers_mut();
+        headers.insert("ratelimit-limit", allowance.limit.into());
+        headers.insert("ratelimit-remaining", allowance.remaining.into());
+        headers.insert("ratelimit-reset", (allowance.reset.as_secs_f64().ceil() as u64).into());
+    }
+    Ok(response)
+}
+
+/// The Bearer token, or the user name of Basic authentication.
+fn token(headers: &HeaderMap) -> Option<String> {
+    let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.trim().split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("basic") {
+        let pair =
+            String::from_utf8(base64::engine::general_purpose::STANDARD.decode(value.trim()).ok()?).ok()?;
+        return pair.split(':').next().map(String::from);
+    }
+    scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
+}
+
+/// A W3C trace context. Anything else is left out of the log.
+fn traceparent(headers: &HeaderMap) -> Option<String> {
+    let value = headers.get("traceparent")?.to_str().ok()?;
+    let is_hex = value.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
+    (is_hex && value.split('-').map(str::len).eq([2, 32, 16, 2])).then(|| value.into())
+}

@@ -1,0 +1,58 @@
+//! The API's description of itself: what the routes declare, plus what is true of them all.
+
+use axum::Router;
+use axum::body::Bytes;
+use axum::http::header;
+use axum::routing::get;
+use crier_app::{App, Settings};
+use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
+use utoipa::openapi::{Content, Info, ObjectBuilder, OpenApi, Ref, ResponseBuilder, Server, Type};
+
+use crate::problem::ProblemDetails;
+
+const ERRORS: &str = include_str!("../../../docs/errors.md");
+
+#[derive(utoipa::OpenApi)]
+#[openapi(components(schemas(ProblemDetails)))]
+struct Common;
+
+pub fn routes(document: OpenApi, settings: &Settings) -> Router<App> {
+    let json = Bytes::from(complete(document, settings).to_json().expect("the document is JSON"));
+    Router::new()
+        .route("/v1/openapi.json", get(async move || ([(header::CONTENT_TYPE, "application/json")], json)))
+        .route("/docs/errors", get(async || ERRORS))
+}
+
+fn complete(mut document: OpenApi, settings: &Settings) -> OpenApi {
+    document.merge(<Common as utoipa::OpenApi>::openapi());
+    document.info = Info::new("Crier", env!("CARGO_PKG_VERSION"));
+    document.info.description =
+        Some("Gets a message onto a platform once, on time, with a record of why.".into());
+    document.servers = Some(vec![Server::new(settings.link(""))]);
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("api_key", bearer);
+    document.security = Some(vec![SecurityRequirement::new("api_key", Vec::<String>::new())]);
+
+    let refusal = ResponseBuilder::new()
+        .description("A refusal, with every problem that was found")
+        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("ProblemDetails"))))
+        .build();
+    let idempotency_key = ParameterBuilder::new()
+        .name("Idempotency-Key")
+        .parameter_in(ParameterIn::Header)
+        .description(Some("Makes the request safe to repeat"))
+        .schema(Some(
+            ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(255)),
+        ))
+        .build();
+    for path in document.paths.paths.values_mut() {
+        if let Some(post) = &mut path.post {
+            post.parameters.get_or_insert_default().push(idempotency_key.clone().into());
+        }
+        for operation in [&mut path.get, &mut path.post, &mut path.delete].into_iter().flatten() {
+            operation.responses.responses.insert("default".into(), refusal.clone().into());
+        }
+    }
+    document
+}

@@ -1,0 +1,145 @@
+//! Who is asking, and whether they may.
+
+use crier_domain::ids::{BrandId, OrgId, RequestId};
+use crier_domain::keys::{ApiKey, Grant, Scope, Token};
+use crier_domain::record::{Origin, Position};
+use crier_domain::refusal::Kind;
+use crier_domain::{Actor, Mode, Refusal, Time, TypedId};
+use crier_projections::{Projections, Tenant};
+
+use crate::{App, Result};
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub org: OrgId,
+    pub grant: Grant,
+    pub origin: Origin,
+    /// Who this is for the purpose of reviews. It stays the same when a key is rolled.
+    pub(crate) identity: Actor,
+    pub(crate) idempotency_key: Option<String>,
+    /// The end of the log when the request came, if it has been asked for.
+    pub(crate) log_end: Option<Position>,
+}
+
+impl Caller {
+    /// Someone with access to the install itself, who may do anything in the org.
+    pub fn operator(org: OrgId, mode: Mode) -> Self {
+        Self {
+            org,
+            grant: Grant { mode, scopes: Scope::all(), brand: None, expires_at: None },
+            origin: Origin {
+                actor: Actor::Operator,
+                request: Some(RequestId::generate()),
+                ..Origin::default()
+            },
+            identity: Actor::Operator,
+            idempotency_key: None,
+            log_end: None,
+        }
+    }
+
+    /// Makes a write repeatable. A repeat with another `fingerprint` is refused.
+    pub fn with_idempotency(mut self, key: impl Into<String>, fingerprint: impl Into<String>) -> Self {
+        self.idempotency_key = Some(key.into());
+        self.origin.fingerprint = Some(fingerprint.into());
+        self
+    }
+
+    /// The caller for one item of a batch, whose idempotency key is the batch's with its place.
+    pub fn for_item(&self, index: usize, fingerprint: impl FnOnce() -> String) -> Self {
+        match &self.idempotency_key {
+            // A header cannot hold a line break, so this is no key that a client could send.
+            Some(key) => self.clone().with_idempotency(format!("{key}\n{index}"), fingerprint()),
+            None => self.clone(),
+        }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.grant.mode
+    }
+
+    pub fn tenant(&self) -> Tenant {
+        Tenant { org: self.org, mode: self.mode() }
+    }
+
+    pub fn require(&self, scope: Scope) -> Result<()> {
+        if self.grant.allows(scope) {
+            Ok(())
+        } else if self.grant.scopes.contains(&scope) {
+            Err(Refusal::forbidden("brand_limited_key", format!("A key for one brand cannot use `{scope}`.")))
+        } else {
+            Err(Refusal::forbidden(
+                "missing_scope",
+                format!("This needs the scope `{scope}`, which the key lacks."),
+            ))
+        }
+    }
+
+    /// Whether an object of this mode and brand exists for the caller. `None` is shared by all.
+    pub fn sees(&self, mode: Option<Mode>, brand: Option<BrandId>) -> bool {
+        mode.is_none_or(|mode| mode == self.mode()) && brand.is_none_or(|brand| self.grant.reaches(brand))
+    }
+}
+
+fn unauthenticated(code: &'static str, message: &str) -> Refusal {
+    Refusal::new(Kind::Unauthenticated, code, message)
+}
+
+impl App {
+    /// Waits for the Directory to reach the log's end first, so a revocation counts at once everywhere.
+    pub async fn authenticate(
+        &self,
+        token: &str,
+        request: RequestId,
+        traceparent: Option<String>,
+    ) -> Result<Caller> {
+        let malformed = "This is not a Crier API key. Check that all of it was copied.";
+        let digest =
+            Token::parse(token).ok_or_else(|| unauthenticated("invalid_api_key", malformed))?.digest();
+        let log_end = self.log.end().await?;
+        self.directory.reach(log_end).await?;
+
+        let directory = self.directory.read();
+        let key = directory.keys.in_group(ApiKey::group_of(&digest)).find(|key| key.digest == digest);
+        let key =
+            key.ok_or_else(|| unauthenticated("invalid_api_key", "This install has no such API key."))?;
+        if key.revoked_at.is_some() {
+            return Err(unauthenticated("api_key_revoked", "This API key has been revoked."));
+        }
+        if key.has_expired(Time::now()) {
+            return Err(unauthenticated("api_key_expired", "This API key has expired."));
+        }
+        Ok(Caller {
+            org: key.org,
+            grant: key.grant.clone(),
+            origin: Origin {
+                actor: Actor::Key(key.id),
+                request: Some(request),
+                fingerprint: None,
+                traceparent,
+            },
+            identity: Actor::Key(key.lineage),
+            idempotency_key: None,
+            log_end: Some(log_end),
+        })
+    }
+
+    /// The first step of each use case. After it, the Directory is at least as new as the request.
+    pub async fn admit(&self, caller: &Caller, scope: Scope) -> Result<()> {
+        caller.require(scope)?;
+        match caller.log_end {
+            Some(_) => Ok(()),
+            None => self.directory.fresh().await,
+        }
+    }
+
+    /// Postgres, once it has everything that was in the log when the request came.
+    pub async fn projected(&self, caller: &Caller) -> Result<&Projections> {
+        let log_end = match caller.log_end {
+            Some(log_end) => log_end,
+            None => self.log.end().await?,
+        };
+        self.projections.reach(self.log.identity(), log_end).await?;
+        Ok(&self.projections)
+    }
+}

@@ -1,0 +1,133 @@
+//! Public events. Each is expanded from the log when it is wanted, with its object as it was then.
+
+use cloudevents::{EventBuilder, EventBuilderV10};
+use crier_domain::channels::Channel;
+use crier_domain::events::{self, EventRef, PublicEvent};
+use crier_domain::ids::{EventId, OrgId, RequestId};
+use crier_domain::keys::Scope;
+use crier_domain::paging::{Page, Paging};
+use crier_domain::posts::Post;
+use crier_domain::webhooks::Endpoint;
+use crier_domain::{Aggregate, Mode, Record, Refusal, Time};
+use futures::future::try_join_all;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, to_value};
+
+use crate::channels::ChannelView;
+use crate::webhooks::EndpointView;
+use crate::{App, Caller, Result};
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = Event)]
+pub struct EventView {
+    pub id: EventId,
+    pub object: &'static str,
+    /// Such as `post.published`.
+    #[serde(rename = "type")]
+    pub ty: &'static str,
+    pub livemode: bool,
+    /// The request that caused it, if one did.
+    pub request_id: Option<RequestId>,
+    pub created_at: Time,
+    pub data: EventData,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct EventData {
+    /// The object as the API showed it just after the event.
+    #[schema(value_type = Object)]
+    pub object: Value,
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct EventFilter {
+    /// Types or families such as `post.*`, separated by commas.
+    #[serde(rename = "type")]
+    pub ty: Option<String>,
+}
+
+impl EventView {
+    /// The body of its webhook: a CloudEvent in structured mode.
+    pub(crate) fn into_cloud_event(self, org: OrgId) -> Result<Vec<u8>> {
+        let mut event = EventBuilderV10::new()
+            .id(self.id.to_string())
+            .source(format!("/orgs/{org}"))
+            .ty(self.ty)
+            .subject(self.data.object["id"].as_str().unwrap_or_default())
+            .time(chrono::DateTime::from_timestamp_millis(self.created_at.millis()).unwrap_or_default())
+            .extension("livemode", self.livemode)
+            .build()
+            .map_err(Refusal::internal)?;
+        event.set_data_unchecked(Value::from_iter([("object", self.data.object)]));
+        serde_json::to_vec(&event).map_err(Refusal::internal)
+    }
+}
+
+impl App {
+    pub async fn events(
+        &self,
+        caller: &Caller,
+        filter: EventFilter,
+        paging: Paging,
+    ) -> Result<Page<EventView>> {
+        self.admit(caller, Scope::EventsRead).await?;
+        let mut types = Vec::new();
+        for pattern in
+            filter.ty.iter().flat_map(|list| list.split(',')).map(|pattern| pattern.trim().to_lowercase())
+        {
+            let before = types.len();
+            types.extend(events::types().filter(|ty| events::matches(&pattern, ty)));
+            if types.len() == before {
+                return Err(Refusal::invalid(
+                    "unknown_event_type",
+                    "type",
+                    format!("`{pattern}` is not an event type."),
+                ));
+            }
+        }
+        types.sort_unstable();
+        types.dedup();
+        let page = self.projected(caller).await?.events(caller.tenant(), &types, paging).await?;
+        let items = try_join_all(page.items.into_iter().map(|at| self.expand(at, caller.mode()))).await?;
+        Ok(Page { items, has_more: page.has_more })
+    }
+
+    pub async fn event(&self, caller: &Caller, id: EventId) -> Result<EventView> {
+        self.admit(caller, Scope::EventsRead).await?;
+        let at = self.projected(caller).await?.event(caller.tenant(), id).await?;
+        self.expand(at.ok_or_else(|| Refusal::not_found("event", id))?, caller.mode()).await
+    }
+
+    /// It takes two reads of the log at most.
+    pub(crate) async fn expand(&self, at: EventRef, mode: Mode) -> Result<EventView> {
+        let record = self.record_at(at.position).await?;
+        let event = record.public_events().find(|event| event.at == at);
+        let event = event.ok_or_else(|| record.unreadable("it has no such public event"))?;
+        Ok(EventView {
+            id: event.entry.id,
+            object: "event",
+            ty: event.ty,
+            livemode: mode.is_live(),
+            request_id: record.origin.request,
+            created_at: record.time,
+            data: EventData { object: self.object(&record, event).await? },
+        })
+    }
+
+    async fn object(&self, record: &Record, event: PublicEvent<'_>) -> Result<Value> {
+        let object = match record.kind.as_str() {
+            Post::KIND if event.ty.starts_with("post_target.") => {
+                let target = record.event::<Post>(event.entry)?.target().unwrap_or_default();
+                to_value(self.post_at(record).await?.into_target(target)?)
+            }
+            Post::KIND => to_value(self.post_at(record).await?),
+            Channel::KIND => to_value(ChannelView::of(record)?),
+            // Other endpoints receive this, so it shows the host and never the URL.
+            Endpoint::KIND => to_value(EndpointView::of(record)?),
+            _ => return Err(record.unreadable("its events have no public form").into()),
+        };
+        object.map_err(Refusal::internal)
+    }
+}

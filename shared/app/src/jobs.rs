@@ -1,0 +1,53 @@
+//! What a publisher does with each kind of job.
+
+use crier_domain::agenda::{Job, Work};
+use crier_domain::channels::Channel;
+use crier_domain::ids::{OrgId, PostId};
+use crier_domain::posts::Post;
+use crier_domain::webhooks::Endpoint;
+use crier_domain::{Aggregate, Time};
+use crier_log::Loaded;
+
+use crate::{App, Result};
+
+impl App {
+    /// A job that fails leaves no result in the log, so the scheduler issues it again.
+    pub async fn run_job(&self, job: Job) {
+        let (post, policy) = (PostId::from(job.id), self.settings.publishing);
+        // The rare jobs are boxed, so that their size is not paid by every open call.
+        let result = match job.work {
+            Work::Publish(number) => self.publish(job, post.target(number)).await,
+            Work::DeclareLost(number) => {
+                let jitter = rand::random();
+                let decide = move |state: &Post, now| {
+                    state.declare_lost(post.target(number), job.time(now), jitter, policy)
+                };
+                self.report(job.org, post, decide).await.map(drop)
+            }
+            Work::Expire => self
+                .report(job.org, post, move |state: &Post, now| state.expire(job.time(now)))
+                .await
+                .map(drop),
+            Work::Remove(number) => Box::pin(self.remove(job, post.target(number))).await,
+            Work::CheckChannel => Box::pin(self.check_channel(job)).await,
+            Work::EraseChannelSecrets => Box::pin(self.erase_retired::<Channel>(job)).await,
+            Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,
+        };
+        if let Err(error) = result {
+            tracing::warn!(%error, work = ?job.work, id = %job.id, "a job failed, and will be issued again");
+        }
+    }
+
+    /// Appends what a worker has to say about an aggregate, and gives the aggregate as stored.
+    pub async fn report<A: Aggregate>(
+        &self,
+        org: OrgId,
+        id: A::Id,
+        decide: impl Fn(&A, Time) -> Vec<A::Event> + Send + Sync + 'static,
+    ) -> Result<Loaded<A>> {
+        let decide = move |loaded: &Loaded<A>, now| {
+            Ok((if loaded.exists() { decide(&loaded.state, now) } else { vec![] }, ()))
+        };
+        Ok(self.log.execute(org, id, decide).await?.0)
+    }
+}

@@ -1,0 +1,221 @@
+//! From a request to the text that each channel will get: choose the channels, fit, check.
+
+use std::sync::Arc;
+
+use crier_domain::brands::Brand;
+use crier_domain::channels::{Channel, ChannelStatus, provider};
+use crier_domain::directory::Row;
+use crier_domain::ids::{ChannelId, PostId};
+use crier_domain::posts::{MAX_CHANNELS, Metadata, Revision, Text};
+use crier_domain::text::{self, Counting, Fitted, Rules, Violation};
+use crier_domain::{Platform, Problem, Problems, Refusal, TypedId};
+use crier_platforms::Simulate;
+use serde::Serialize;
+use strum::VariantNames;
+
+use super::PostRequest;
+use crate::{App, Caller, Result};
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct Preview {
+    pub object: &'static str,
+    /// Whether creating the post would succeed.
+    pub valid: bool,
+    pub renditions: Vec<Rendition>,
+}
+
+/// A post as one channel would get it.
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct Rendition {
+    pub channel: ChannelId,
+    pub provider: &'static str,
+    /// The platform whose rules apply.
+    pub platform: Platform,
+    /// What readers will see.
+    pub parts: Vec<String>,
+    pub lengths: Vec<usize>,
+    pub limit: usize,
+    pub counting: Counting,
+    pub violations: Vec<Violation>,
+    /// What Crier would change to make it fit.
+    pub notices: Vec<Violation>,
+}
+
+/// The text under one set of rules. Channels with the same rules share it.
+struct Version {
+    rules: Rules,
+    fitted: Fitted,
+    /// The request's field that it came from.
+    param: String,
+}
+
+pub(super) struct Composition {
+    /// Each channel, with its place in `versions`.
+    channels: Vec<(Arc<Row<Channel>>, usize)>,
+    versions: Vec<Version>,
+    /// All but the renditions.
+    text: Text,
+}
+
+/// How `metadata.simulate` asks the sandbox to behave.
+pub(crate) fn simulation(metadata: &Metadata) -> Result<Option<Simulate>> {
+    let unknown = |_| {
+        let cause = format!("`simulate` is one of {}.", Simulate::VARIANTS.join(", "));
+        Refusal::invalid("invalid_simulation", "metadata.simulate", cause)
+    };
+    metadata.0.get("simulate").map(|name| name.trim().parse().map_err(unknown)).transpose()
+}
+
+/// Whether a post with this text, by this caller, waits for a review.
+pub(super) fn needs_approval(caller: &Caller, brand: &Brand, text: &Text) -> bool {
+    let by_template = text.template.as_ref().and_then(|template| template.needs_approval);
+    by_template.unwrap_or_else(|| brand.settings.approval_policy.applies_to(caller.identity))
+}
+
+impl App {
+    /// Adds what is wrong with the request to `problems`. What does not fit stays in the composition.
+    pub(super) async fn compose(
+        &self,
+        caller: &Caller,
+        brand: &Row<Brand>,
+        _post: PostId,
+        request: PostRequest,
+        problems: &mut Problems,
+    ) -> Result<Composition> {
+        let text = Text {
+            content: request.content,
+            metadata: request.metadata.unwrap_or_default(),
+            ..Text::default()
+        };
+        text.metadata.check(problems);
+        if caller.mode().is_live() && text.metadata.0.contains_key("simulate") {
+            problems.add("wrong_mode", "metadata.simulate", "Only the sandbox simulates. Use a test key.");
+        } else {
+            problems.keep(simulation(&text.metadata))?;
+        }
+        let chosen = self.choose_channels(caller, brand, request.channels, problems)?;
+
+        let (mut channels, mut versions) = (Vec::new(), Vec::<Version>::new());
+        let Some(content) = &text.content else {
+            problems.add("required", "content", "Give `content`.");
+            return Ok(Composition { channels, versions, text });
+        };
+        content.check(problems);
+        for channel in chosen {
+            let rules = Rules::of(channel.platform, channel.link.account.limits);
+            let place = versions.iter().position(|version| version.rules == rules).unwrap_or_else(|| {
+                let (parts, param) = content.parts_for(channel.platform);
+                let fit = content.fit.get(&channel.platform).copied().unwrap_or_default();
+                versions.push(Version { rules, fitted: text::fit(parts, fit, &rules), param });
+                versions.len() - 1
+            });
+            channels.push((channel, place));
+        }
+        Ok(Composition { channels, versions, text })
+    }
+
+    fn choose_channels(
+        &self,
+        caller: &Caller,
+        brand: &Row<Brand>,
+        named: Option<Vec<ChannelId>>,
+        problems: &mut Problems,
+    ) -> Result<Vec<Arc<Row<Channel>>>> {
+        let table = &self.directory.read().channels;
+        let Some(named) = named else {
+            let is_active = |channel: &&Arc<Row<Channel>>| {
+                channel.mode == caller.mode() && channel.status == ChannelStatus::Active
+            };
+            let active: Vec<_> =
+                table.in_group(brand.id.uuid()).filter(is_active).take(MAX_CHANNELS + 1).cloned().collect();
+            if active.is_empty() {
+                problems.add(
+                    "no_channels",
+                    "channels",
+                    format!("The brand has no active channel in {} mode.", caller.mode()),
+                );
+            } else if active.len() > MAX_CHANNELS {
+                let cause = format!(
+                    "The brand has over {MAX_CHANNELS} active channels. Name up to {MAX_CHANNELS} of them."
+                );
+                problems.add("too_many", "channels", cause);
+            }
+            return Ok(active);
+        };
+        if named.is_empty() {
+            problems.add(
+                "no_channels",
+                "channels",
+                "Name at least one channel, or leave `channels` out for all.",
+            );
+        }
+        problems.limit_count("channels", named.len(), MAX_CHANNELS);
+        let mut chosen: Vec<Arc<Row<Channel>>> = Vec::new();
+        for (index, id) in named.into_iter().take(MAX_CHANNELS).enumerate() {
+            let param = || format!("channels[{index}]");
+            let channel = caller.find(table, id).map_err(|refusal| refusal.at(param()))?;
+            if channel.state.brand != brand.id {
+                problems.add(
+                    "channel_of_other_brand",
+                    param(),
+                    format!("The channel `{id}` belongs to another brand."),
+                );
+            } else if channel.status == ChannelStatus::Disabled {
+                problems.add("channel_disabled", param(), format!("The channel `{id}` is disabled."));
+            } else if chosen.iter().all(|earlier| earlier.id != id) {
+                chosen.push(channel);
+            }
+        }
+        Ok(chosen)
+    }
+}
+
+impl Composition {
+    fn each(&self) -> impl Iterator<Item = (&Row<Channel>, &Version)> {
+        self.channels.iter().map(|(channel, place)| (&**channel, &self.versions[*place]))
+    }
+
+    pub fn preview(self, caller: &Caller, brand: &Brand) -> Result<Preview> {
+        let rendition = |(channel, Version { rules, fitted, .. }): (&Row<Channel>, &Version)| Rendition {
+            channel: channel.id,
+            provider: provider(channel.mode, channel.platform),
+            platform: channel.platform,
+            parts: fitted.parts.iter().map(|part| text::as_shown(channel.platform, part).into()).collect(),
+            lengths: fitted.lengths.clone(),
+            limit: rules.limit_of(0),
+            counting: rules.counting,
+            violations: fitted.violations.clone(),
+            notices: Vec::new(),
+        };
+        let renditions: Vec<_> = self.each().map(rendition).collect();
+        let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());
+        if valid {
+            self.freeze(caller, brand, Problems::default())?;
+        }
+        Ok(Preview { object: "preview", valid, renditions })
+    }
+
+    /// The revision to store; or every problem, on every channel, at once.
+    pub fn freeze(mut self, caller: &Caller, brand: &Brand, mut problems: Problems) -> Result<Revision> {
+        for (channel, version) in self.each() {
+            for violation in &version.fitted.violations {
+                let mut detail = serde_json::json!(violation);
+                (detail["channel"], detail["platform"]) =
+                    (channel.id.to_string().into(), channel.platform.to_string().into());
+                let cause = format!("{}: {}", channel.display_name(), violation.message);
+                problems.push(Problem::new(violation.code, &version.param, cause).with_detail(detail));
+            }
+        }
+        problems.finish()?;
+        for (channel, place) in &self.channels {
+            self.text.add_target(channel.display_name(), &self.versions[*place].fitted.parts);
+        }
+        self.text.check_size()?;
+        Ok(Revision {
+            author: caller.identity,
+            channels: self.channels.iter().map(|(channel, _)| (channel.id, channel.platform)).collect(),
+            needs_approval: needs_approval(caller, brand, &self.text),
+            text: self.text,
+        })
+    }
+}

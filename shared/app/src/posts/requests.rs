@@ -1,0 +1,109 @@
+//! What callers send about posts.
+
+use std::collections::BTreeMap;
+
+use crier_domain::ids::{ChannelId, PostId};
+use crier_domain::posts::{Content, Metadata, Post, PostStatus, Text};
+use serde::Deserialize;
+
+pub const MAX_BATCH: usize = 100;
+
+#[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PostRequest {
+    /// Its id or slug.
+    #[serde(default)]
+    #[schema(required)]
+    pub brand: String,
+    pub content: Option<Content>,
+    /// Up to 100. By default, all of the brand's active channels.
+    pub channels: Option<Vec<ChannelId>>,
+    /// `now` (the default), `next_slot`, or a time with a zone up to 366 days ahead.
+    pub publish_at: Option<String>,
+    /// After this time it fails instead of going out late. The default is 24 hours after `publish_at`.
+    #[schema(format = DateTime)]
+    pub publish_by: Option<String>,
+    /// Up to 50 labels of your own. In test mode, `simulate` tells the sandbox how to fail.
+    pub metadata: Option<Metadata>,
+    /// A draft does nothing until it is submitted.
+    #[serde(default)]
+    pub draft: bool,
+}
+
+/// The fields to replace. Those left out stay as they are.
+#[derive(Clone, Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EditRequest {
+    /// The revision that this edit starts from. If the post has moved on, the edit is refused.
+    pub revision: Option<u32>,
+    pub content: Option<Content>,
+    pub channels: Option<Vec<ChannelId>>,
+    pub metadata: Option<Metadata>,
+    /// `now`, `next_slot` or a time.
+    pub publish_at: Option<String>,
+    #[schema(format = DateTime)]
+    pub publish_by: Option<String>,
+}
+
+impl EditRequest {
+    pub(super) fn changes_text(&self) -> bool {
+        self.content.is_some() || self.channels.is_some() || self.metadata.is_some()
+    }
+
+    /// The request that would have made the post as it is to be, but for its timing.
+    pub(super) fn over(&self, post: &Post, text: Text) -> PostRequest {
+        let edit = self.clone();
+        PostRequest {
+            content: edit.content.or(text.content),
+            channels: edit
+                .channels
+                .or_else(|| Some(post.targets.iter().map(|target| target.channel).collect())),
+            metadata: edit.metadata.or(Some(text.metadata)),
+            ..PostRequest::default()
+        }
+    }
+}
+
+/// Either new times, or `swap_with`.
+#[derive(Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RescheduleRequest {
+    /// `now`, `next_slot` or a time. A time that is one of the brand's slots takes that slot.
+    pub publish_at: Option<String>,
+    #[schema(format = DateTime)]
+    pub publish_by: Option<String>,
+    /// A post of the same brand, with which this one exchanges time, deadline and slot.
+    pub swap_with: Option<PostId>,
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReviewRequest {
+    /// The revision that the reviewer saw. It may be left out only for a post that was never edited.
+    pub revision: Option<u32>,
+    #[schema(max_length = 500)]
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MarkPublishedRequest {
+    pub permalink: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct PostFilter {
+    /// Its id or slug.
+    pub brand: Option<String>,
+    #[param(inline)]
+    pub status: Option<PostStatus>,
+    /// Text that the post contains, in any letter case.
+    #[param(max_length = 200)]
+    pub q: Option<String>,
+    /// Labels that the post has, as `metadata[key]=value`.
+    #[serde(default)]
+    #[param(style = DeepObject, explode, required = false)]
+    pub metadata: BTreeMap<String, String>,
+}
