@@ -1,3 +1,89 @@
 //! The one binary: roles, dev and admin.
 
-fn main() {}
+mod admin;
+mod cli;
+mod dev;
+mod operator;
+mod serve;
+mod settings;
+mod signals;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use crier_telemetry::{Filter, Format};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracing::level_filters::LevelFilter;
+
+use crate::settings::parsed;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Gets a message onto a platform once, on time, with a record of why.
+#[derive(Parser)]
+#[command(name = "crier", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Which entries to log, such as `debug` or `info,crier_log=debug` [default: info under serve, else warn]
+    #[arg(long, env = "CRIER_LOG", value_name = "FILTER", global = true, help_heading = "Logs")]
+    #[arg(value_parser = parsed::<Filter>)]
+    log: Option<Filter>,
+    /// `json` or `text` [default: json under serve, else text]
+    #[arg(long, env = "CRIER_LOG_FORMAT", value_name = "FORMAT", global = true, help_heading = "Logs")]
+    #[arg(value_parser = parsed::<Format>)]
+    log_format: Option<Format>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run everything on this machine, with a private NATS and Postgres
+    Dev(Box<dev::Args>),
+    /// Run roles against your own NATS and Postgres
+    Serve(Box<serve::Args>),
+    /// Make orgs, API keys and master keys
+    Admin(Box<admin::Args>),
+}
+
+impl Command {
+    async fn run(self) -> Result<()> {
+        match self {
+            Self::Dev(args) => dev::run(*args).await,
+            Self::Serve(args) => serve::run(*args).await,
+            Self::Admin(args) => admin::run(*args).await,
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let Cli { command, log, log_format } = cli::parse();
+    let serving = matches!(command, Command::Serve(_));
+    let (format, level) =
+        if serving { (Format::Json, LevelFilter::INFO) } else { (Format::Text, LevelFilter::WARN) };
+    crier_telemetry::init(log_format.unwrap_or(format), log.unwrap_or_else(|| Filter::at(level)));
+    cli::warn_of_unknown_variables::<Cli>();
+    raise_open_file_limit();
+
+    let outcome = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let outcome = runtime.block_on(command.run());
+        // A stuck name lookup or other blocking call must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let _ = writeln!(std::io::stderr(), "error: {error:#}");
+    ExitCode::FAILURE
+}
+
+/// Every open call and connection takes a descriptor, and shells start with as few as 256.
+fn raise_open_file_limit() {
+    const MOST_ON_MACOS: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let set = |limit| setrlimit(Resource::Nofile, Rlimit { current: limit, maximum });
+    if set(maximum).is_err() && current.is_some_and(|current| current < MOST_ON_MACOS) {
+        let _ = set(Some(MOST_ON_MACOS));
+    }
+}

@@ -19,9 +19,9 @@ pub fn free_port() -> Result<u16> {
         .context("no loopback port is free")
 }
 
-/// The wanted port if there is one and it is free, otherwise any free port.
-pub fn port_or_free(wanted: Option<u16>) -> Result<u16> {
-    wanted.filter(|port| *port != 0 && is_free(*port)).map_or_else(free_port, Ok)
+/// The first of the wanted ports that is free, otherwise any free port.
+pub fn port_or_free(wanted: impl IntoIterator<Item = u16>) -> Result<u16> {
+    wanted.into_iter().find(|port| *port != 0 && is_free(*port)).map_or_else(free_port, Ok)
 }
 
 /// The port noted in `path` if it is free, otherwise another, which is noted for next time.

@@ -1,0 +1,102 @@
+//! Reads the command line and the environment, without ever repeating a value that may be a secret.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::error::Error as _;
+use std::io::Write;
+
+use clap::error::{ContextKind, Error, ErrorKind};
+use clap::{Arg, Command, CommandFactory, Parser};
+
+/// Read by the scripts, the tests and the engines, rather than as settings.
+const OTHER_VARIABLES: [&str; 5] =
+    ["CRIER_TOOLS_DIR", "CRIER_NATS_SERVER", "CRIER_POSTGRES_BIN", "CRIER_BUILD_PROFILE", "CRIER_BINARY"];
+
+pub fn parse<C: Parser>() -> C {
+    let command = adjusted(C::command());
+    let parsed = command.clone().try_get_matches().and_then(|matches| C::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| reworded(error, &command).exit())
+}
+
+/// Keeps the values of variables out of `--help`, and treats a blank variable as unset.
+fn adjusted(command: Command) -> Command {
+    command.mut_subcommands(adjusted).mut_args(|arg| {
+        let value = arg.get_env().and_then(env::var_os);
+        match value.is_some_and(|value| value.to_string_lossy().trim().is_empty()) {
+            true => arg.env(None),
+            false => arg.hide_env_values(true),
+        }
+    })
+}
+
+/// Names the variable as well as the flag of a wrong setting, and leaves its value out.
+fn reworded(error: Error, command: &Command) -> Error {
+    let reword = || {
+        let shown = error.get(ContextKind::InvalidArg)?.to_string();
+        let flag = shown.split([' ', '[', '=']).next()?.strip_prefix("--")?;
+        let variable = arguments(command).into_iter().find(|arg| arg.get_long() == Some(flag))?.get_env()?;
+        let cause = match error.kind() {
+            ErrorKind::ValueValidation => error.source()?.to_string(),
+            ErrorKind::InvalidValue => match error.get(ContextKind::ValidValue)?.to_string() {
+                choices if choices.is_empty() => "it needs a value".into(),
+                choices => format!("choose from {choices}"),
+            },
+            _ => return None,
+        };
+        Some(Error::raw(error.kind(), format!("{} (--{flag}) is wrong: {cause}\n", variable.display())))
+    };
+    reword().unwrap_or(error)
+}
+
+/// The arguments of a command and of all those under it.
+fn arguments(command: &Command) -> Vec<&Arg> {
+    command.get_arguments().chain(command.get_subcommands().flat_map(arguments)).collect()
+}
+
+fn variables(command: &Command) -> BTreeSet<&str> {
+    arguments(command).into_iter().filter_map(|arg| arg.get_env()?.to_str()).chain(OTHER_VARIABLES).collect()
+}
+
+/// A mistyped name would otherwise leave a default in force unnoticed. It is only a warning, since
+/// Kubernetes sets variables that are named after a service.
+pub fn warn_of_unknown_variables<C: CommandFactory>() {
+    let command = C::command();
+    let known = variables(&command);
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if name.starts_with("CRIER_") && !known.contains(name.as_str()) {
+            tracing::warn!("{name} is not a setting, and is ignored; `crier serve --help` lists them");
+        }
+    }
+}
+
+/// Prints a command's result. Unlike `println!`, it does not panic when the reader has gone.
+pub fn print(text: impl std::fmt::Display) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{text}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cli;
+
+    #[test]
+    fn every_setting_is_a_flag_and_a_variable_of_the_same_name() {
+        let command = Cli::command();
+        command.clone().debug_assert();
+        for name in ["serve", "dev"] {
+            for arg in arguments(command.find_subcommand(name).unwrap()) {
+                let variable = format!("CRIER_{}", arg.get_long().unwrap().to_uppercase().replace('-', "_"));
+                assert_eq!(arg.get_env(), Some(variable.as_ref()));
+            }
+        }
+    }
+
+    #[test]
+    fn every_variable_is_in_the_manual() {
+        let manual = include_str!("../../../docs/configuration.md");
+        let command = Cli::command();
+        let mut missing = variables(&command);
+        missing.retain(|name| !manual.contains(&format!("`{name}`")));
+        assert!(missing.is_empty(), "docs/configuration.md lacks {missing:?}");
+    }
+}

@@ -1,0 +1,85 @@
+//! What `crier dev` makes on its first start. Every step can be repeated, since a kill may come at any one.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use crier_app::posts::PostView;
+use crier_app::{App, Caller};
+use crier_domain::ids::{BrandId, OrgId, RequestId};
+use crier_domain::keys::Scope;
+use crier_domain::posts::PostStatus;
+use crier_domain::refusal::Kind;
+use crier_domain::{Mode, TypedId};
+use serde::{Deserialize, Serialize};
+use serde_json::{from_value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::admin::issue_key;
+
+const SANDBOXES: [&str; 3] = ["Bluesky", "Mastodon", "Discord"];
+const SAMPLE: &str = "Hello from Crier! This post went through the log to three sandbox channels. 📣";
+const SAMPLE_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Seed {
+    /// Set once the brand has its channels and its sample post.
+    pub brand: Option<BrandId>,
+    pub test_key: String,
+    pub live_key: String,
+}
+
+/// The relay's org, so that one pair of keys sees both doors.
+pub fn org() -> OrgId {
+    OrgId::derive(&[b"relay"])
+}
+
+impl Seed {
+    /// Makes whatever is missing. On the first start, it returns the sample post.
+    pub async fn complete(&mut self, app: &App) -> Result<Option<PostView>> {
+        let mut sample = None;
+        if self.brand.is_none() {
+            let post = make_sample(app).await?;
+            self.brand = Some(post.brand);
+            sample = Some(outcome(app, post).await?);
+        }
+        for (mode, key) in [(Mode::Test, &mut self.test_key), (Mode::Live, &mut self.live_key)] {
+            // This also replaces a key that has been revoked or rolled, so the printed `curl` always works.
+            match app.authenticate(key, RequestId::generate(), None).await {
+                Err(refusal) if refusal.kind == Kind::Unauthenticated => {
+                    *key = issue_key(app, org(), mode, Some(Scope::all())).await?;
+                }
+                checked => drop(checked?),
+            }
+        }
+        Ok(sample)
+    }
+}
+
+async fn make_sample(app: &App) -> Result<PostView> {
+    let org = app.create_org("Demo", Some(org())).await?;
+    let once =
+        |step: &str| Caller::operator(org, Mode::Test).with_idempotency(format!("crier dev: {step}"), step);
+    let brand = app.create_brand(&once("brand"), &from_value(json!({"name": "Demo"}))?).await?.object.id;
+    for platform in SANDBOXES {
+        let channel = json!({
+            "brand": brand,
+            "provider": "sandbox",
+            "emulates": platform,
+            "display_name": format!("{platform} sandbox"),
+        });
+        app.create_channel(&once(platform), from_value(channel)?).await?;
+    }
+    let post = json!({"brand": brand, "content": {"body": SAMPLE}});
+    Ok(app.create_post(&once("post"), from_value(post)?).await?.object)
+}
+
+/// The post once it has gone out, or as it stands when patience runs out.
+async fn outcome(app: &App, mut post: PostView) -> Result<PostView> {
+    let (caller, deadline) = (Caller::operator(org(), Mode::Test), Instant::now() + SAMPLE_PATIENCE);
+    while matches!(post.status, PostStatus::Scheduled | PostStatus::Publishing) && Instant::now() < deadline {
+        sleep(Duration::from_millis(20)).await;
+        post = app.post(&caller, post.id).await?;
+    }
+    Ok(post)
+}

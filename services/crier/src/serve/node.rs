@@ -1,0 +1,106 @@
+//! The roles of one process: starting them, and stopping them in order.
+
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use crier_app::App;
+use crier_domain::agenda::Agenda;
+use crier_domain::directory::Directory;
+use crier_log::Follower;
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::http::Listener;
+use super::{Role, Roles};
+use crate::settings::{DEFAULT_PORT, Opened, Settings, Stores};
+
+/// The longest wait for open calls. One that is cut off is settled like any other unknown outcome.
+const DRAIN_LIMIT: Duration = Duration::from_secs(45);
+
+pub struct Node {
+    pub app: App,
+    /// Where the API and the health routes listen, with no slash at the end.
+    pub url: String,
+    tasks: Tasks,
+    /// Outlives the tasks, whose open calls need its views.
+    _follower: AbortOnDropHandle<()>,
+}
+
+/// What runs until the process stops.
+#[derive(Default)]
+struct Tasks {
+    running: JoinSet<&'static str>,
+    stop: CancellationToken,
+}
+
+impl Tasks {
+    /// `task` is given a token, and returns once that is cancelled and its open work is done.
+    fn spawn<F>(&mut self, name: &'static str, task: impl FnOnce(CancellationToken) -> F)
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let task = task(self.stop.clone());
+        self.running.spawn(async move {
+            task.await;
+            name
+        });
+    }
+}
+
+impl Node {
+    pub async fn start(roles: &Roles, stores: &Stores, settings: &Settings) -> Result<Self> {
+        let Opened { log, vault, projections } = stores.open().await?;
+        let address = settings.http.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
+        let listener = Listener::bind(address, "CRIER_LISTEN")?;
+        let url = listener.url();
+
+        let mut follower = Follower::new(log.clone());
+        let directory = follower.add::<Directory>().await?;
+        let app =
+            App::new(log.clone(), vault, projections.clone(), directory, settings.for_app(&url.parse()?));
+
+        let mut tasks = Tasks::default();
+        let mut routes = crier_api::health(log.clone());
+        if roles.has(Role::Api) {
+            routes = crier_api::router(app.clone()).merge(routes);
+        }
+        if roles.has(Role::Scheduler) {
+            let agenda = follower.add::<Agenda>().await?;
+            tasks.spawn("scheduler", |stop| crier_scheduler::run(app.clone(), agenda, stop));
+        }
+        if roles.has(Role::Publisher) {
+            tasks.spawn("publisher", |stop| crier_publisher::run(app.clone(), stop));
+        }
+        if roles.has(Role::Webhooks) {
+            tasks.spawn("webhooks", |stop| crier_webhooks::run(app.clone(), stop));
+        }
+        if roles.has(Role::Projector) {
+            tasks.spawn("projector", |stop| crier_projector::run(log, projections, stop));
+        }
+        tasks.spawn("listener", |stop| listener.serve(routes, stop));
+
+        let follower = AbortOnDropHandle::new(tokio::spawn(follower.run(CancellationToken::new())));
+        Ok(Self { app, url, tasks, _follower: follower })
+    }
+
+    /// Runs until `stop` is cancelled, then takes no more work and finishes what is open. If a role ends
+    /// by itself, so does the process, so that its supervisor starts it afresh.
+    pub async fn run_until(mut self, stop: &CancellationToken) -> Result<()> {
+        let Tasks { running, stop: stop_tasks } = &mut self.tasks;
+        let outcome = match stop.run_until_cancelled(running.join_next()).await.flatten() {
+            None => Ok(()),
+            Some(Ok(name)) => Err(anyhow!("the {name} ended unexpectedly")),
+            Some(Err(error)) => Err(anyhow!("a role failed: {error}")),
+        };
+        tracing::info!("stopping: taking no more work, and finishing open calls");
+        stop_tasks.cancel();
+        match timeout(DRAIN_LIMIT, async { while running.join_next().await.is_some() {} }).await {
+            Ok(()) => tracing::info!("stopped"),
+            Err(_) => tracing::warn!("stopped with calls still open, which the scheduler will settle"),
+        }
+        outcome
+    }
+}
