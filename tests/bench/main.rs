@@ -1,0 +1,86 @@
+//! Measures Crier beside bare JetStream, and beside Svix when given one. `scripts/bench` runs it.
+//!
+//! The load, the sink and every server share one machine, so the load and the sink take one thread.
+
+mod load;
+mod report;
+mod rig;
+mod rows;
+mod sink;
+mod wire;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+use clap::builder::PossibleValue;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::report::Report;
+use crate::rows::{ROWS, Row};
+
+/// Runs each row several times, on fresh servers, and prints medians.
+#[derive(Parser)]
+#[command(name = "scripts/bench")]
+pub struct Plan {
+    /// The rows to run [default: all]. `append` always runs, and `svix` whenever its URL is given
+    #[arg(value_parser = ROWS.iter().map(|row| PossibleValue::new(row.name).help(row.work)).collect::<Vec<_>>())]
+    rows: Vec<String>,
+    /// How many times to run each row
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+    /// How long each load lasts
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=600))]
+    pub seconds: u32,
+    /// A Svix server on loopback that may send webhooks to loopback
+    #[arg(long, env = "SVIX_URL", requires = "svix_token")]
+    pub svix_url: Option<url::Url>,
+    #[arg(long, env = "SVIX_TOKEN", hide_env_values = true)]
+    pub svix_token: Option<String>,
+    /// A setting for Crier, such as CRIER_MAX_CALLS=2048. It may be repeated
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = setting)]
+    pub settings: Vec<(String, String)>,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("write it as NAME=VALUE")
+}
+
+impl Plan {
+    pub fn duration(&self) -> Duration {
+        Duration::from_secs(self.seconds.into())
+    }
+
+    fn includes(&self, row: &Row) -> bool {
+        let named = self.rows.iter().any(|name| name == row.name);
+        match row.name {
+            "append" => true,
+            "svix" => named || self.svix_url.is_some(),
+            _ => named || self.rows.is_empty(),
+        }
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let plan = Plan::parse();
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum.or(Some(10_240)), maximum });
+
+    let mut report = Report::default();
+    // Rows take turns, so that a machine that slows down meanwhile slows them all alike.
+    for run in 1..=plan.runs {
+        for row in ROWS.iter().filter(|row| plan.includes(row)) {
+            let figures = (row.run)(&plan).await.with_context(|| format!("the row `{}` failed", row.name))?;
+            let shown: Vec<_> = figures.iter().map(ToString::to_string).collect();
+            eprintln!("{} ({run} of {}): {}", row.name, plan.runs, shown.join(", "));
+            report.add(row, figures);
+        }
+    }
+    println!(
+        "\nMedians of {} runs of {} s. Every store fsyncs before it answers.\n",
+        plan.runs, plan.seconds
+    );
+    print!("{report}");
+    Ok(())
+}
