@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use uuid::Uuid;
 
-use crate::link::code;
+use crate::link::Failure;
 use crate::store::{Query, Store};
 use crate::streams::NOTES;
 use crate::{Log, Result};
@@ -21,8 +21,9 @@ impl Log {
     pub async fn note(&self, key: Uuid) -> Result<Option<Bytes>> {
         let notes = Store::new(self.0.link.clone(), NOTES);
         match notes.get_once(Query::Last { last_by_subj: &subject(key) }).await {
-            Err(failure) if failure.is(code::STREAM_NOT_FOUND) => Ok(None),
-            found => Ok(found?.map(|stored| stored.payload)),
+            Err(Failure::Down) => Err(Failure::Down.into()),
+            // Notes live on one server, and a cluster must work without it.
+            found => Ok(found.ok().flatten().map(|stored| stored.payload)),
         }
     }
 }
