@@ -127,6 +127,13 @@ impl Front {
         self.shared.released.send_replace(());
     }
 
+    /// Lets go of one held call, and waits until the platform has dealt with it.
+    pub async fn release_and_wait(&self) {
+        let mut changed = self.shared.changed.subscribe();
+        self.release();
+        changed.changed().await.unwrap();
+    }
+
     /// How many calls have tried to make a post, whatever came of them.
     pub fn publishes(&self) -> usize {
         self.shared.plan.lock().publishes
