@@ -1,8 +1,11 @@
 //! Crier as its users meet it: real processes, on real NATS and Postgres. One module for each subject.
+mod admin;
 mod api;
 mod channels;
+mod dev;
 mod faults;
 mod posts;
 mod scheduling;
+mod serve;
 mod text;
 mod webhooks;

@@ -4,6 +4,7 @@
 
 mod api;
 mod binary;
+mod dev;
 pub mod fakes;
 pub mod pds;
 mod receiver;
@@ -12,6 +13,7 @@ mod world;
 
 pub use api::{Api, Fields, Reply, http_client};
 pub use binary::{Ran, Server, Settings, binary, run};
+pub use dev::Dev;
 pub use receiver::{Answer, Hook, Receiver};
 pub use wait::{Outcome, PATIENCE, eventually};
 pub use world::{Org, World, serve};
