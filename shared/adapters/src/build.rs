@@ -38,7 +38,7 @@ impl Build {
         self.directory.join("venv/bin/python")
     }
 
-    /// False once its files are gone, as when a temporary folder is swept.
+    /// False once its files are gone, as when a cache is cleared.
     pub fn exists(&self) -> bool {
         self.python().exists()
     }
@@ -182,12 +182,6 @@ impl Workspace {
             transcript.note(&String::from_utf8_lossy(&said));
         }
         Ok(())
-    }
-
-    /// Removes the adapter's builds, settings and state from this machine.
-    pub async fn remove(&self) -> Result<(), Error> {
-        let directory = self.directory.clone();
-        Ok(blocking(move || remove_tree(&directory)).await?)
     }
 }
 

@@ -43,10 +43,14 @@ pub struct Options {
     pub log_output: bool,
 }
 
-impl Options {
-    pub fn new(root: impl Into<PathBuf>) -> Self {
+impl Default for Options {
+    fn default() -> Self {
+        // Not a temporary folder: a state file that was swept from one would be removed on every replica.
+        let cache = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
         Self {
-            root: root.into(),
+            root: cache
+                .unwrap_or_else(|| std::env::home_dir().unwrap_or_default().join(".cache"))
+                .join("crier/adapters"),
             isolation: Isolation::Auto,
             python: None,
             python_folders: Vec::new(),
@@ -100,7 +104,7 @@ impl Workspace {
     ) -> io::Result<Self> {
         fs::create_dir_all(&options.root)?;
         let root = options.root.canonicalize()?;
-        // Whoever owns the root chooses the code that runs, and it may be in a shared temporary folder.
+        // Whoever owns the root chooses the code that runs.
         if fs::metadata(&root)?.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::Error::other(format!("{} belongs to another user", root.display())));
         }
@@ -114,6 +118,11 @@ impl Workspace {
         make_directory(&run.join("state"), 0o700, user)?;
         make_directory(&run.join("home"), 0o700, user)?;
         Ok(Self { options, python, directory, ledger: Arc::default(), user, isolation, run, _claim })
+    }
+
+    /// False once its files are gone, as when a cache is cleared. Open another then.
+    pub fn exists(&self) -> bool {
+        self.state().is_dir()
     }
 
     pub(crate) fn config(&self) -> PathBuf {
@@ -137,6 +146,15 @@ impl Workspace {
     pub async fn write_settings(&self, settings: &Settings) -> Result<(), Error> {
         let (path, json) = (self.config().join("credentials.json"), serde_json::to_vec(settings));
         Ok(blocking(move || replace_file(&path, &json?)).await?)
+    }
+}
+
+impl Drop for Workspace {
+    /// Settings and state are in the clear here, so they do not stay behind.
+    fn drop(&mut self) {
+        if let Err(error) = remove_tree(&self.run) {
+            tracing::warn!(%error, "cannot remove an adapter's settings and state");
+        }
     }
 }
 

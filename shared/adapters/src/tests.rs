@@ -20,7 +20,7 @@ struct Installed {
 
 fn options(scratch: &TempDir) -> Option<Options> {
     let python = Some(crier_engines::peer("python")?.join("bin/python"));
-    Some(Options { python, ..Options::new(scratch.path().join("adapters")) })
+    Some(Options { python, root: scratch.path().join("adapters"), ..Options::default() })
 }
 
 /// Other users cannot enter root's home, where the tests' Python usually is.

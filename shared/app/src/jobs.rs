@@ -32,6 +32,8 @@ impl App {
             Work::CheckChannel => Box::pin(self.check_channel(job)).await,
             Work::EraseChannelSecrets => Box::pin(self.erase_retired::<Channel>(job)).await,
             Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,
+            // Another queue's.
+            _ => Ok(()),
         };
         if let Err(error) = result {
             tracing::warn!(%error, work = ?job.work, id = %job.id, "a job failed, and will be issued again");

@@ -7,6 +7,7 @@ use crate::claims::Claim;
 use crate::ids::{AuditId, OrgId, TypedId};
 use crate::receipts::Receipt;
 use crate::record::Unreadable;
+use crate::relay::trail::Trail;
 use crate::slots::Slot;
 use crate::{Actor, Aggregate, Mode, Record, Time};
 
@@ -42,7 +43,8 @@ pub struct AuditEntry {
 
 impl AuditEntry {
     pub fn of(record: &Record) -> Result<Option<Self>, Unreadable> {
-        let bookkeeping = record.is::<Claim>() || record.is::<Receipt>() || record.is::<Slot>();
+        let bookkeeping =
+            record.is::<Claim>() || record.is::<Receipt>() || record.is::<Slot>() || record.is::<Trail>();
         // A command's first event is what was asked for; the rest follow from it.
         let Some(first) = record.entries.first() else { return Ok(None) };
         if record.origin.actor == Actor::System || bookkeeping {

@@ -1,5 +1,6 @@
 //! One stream, read and written a message at a time. Every read goes to its leader.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_nats::header::{NATS_EXPECTED_LAST_SUBJECT_SEQUENCE, NATS_MESSAGE_TTL};
@@ -88,6 +89,38 @@ impl Store {
             Ok(())
         })
         .await?)
+    }
+
+    /// The first message at or after `from` whose subject matches `filter`.
+    pub async fn next(&self, filter: &str, from: u64) -> Result<Option<Stored>> {
+        self.get(Query::Next { seq: from, next_by_subj: filter }).await
+    }
+
+    /// The subjects that match `filter` and have a message. The server lists 100,000 at most.
+    pub async fn subjects(&self, filter: &str) -> Result<Vec<String>> {
+        #[derive(Deserialize)]
+        struct Info {
+            state: State,
+        }
+        #[derive(Deserialize)]
+        struct State {
+            subjects: Option<HashMap<String, IgnoredAny>>,
+        }
+        let (call, body) = (format!("STREAM.INFO.{}", self.name), json!({ "subjects_filter": filter }));
+        let info: Info = persist(|| self.link.api(&call, &body)).await?;
+        Ok(info.state.subjects.unwrap_or_default().into_keys().collect())
+    }
+
+    /// Drops every message whose subject matches `filter`, without overwriting it on disk.
+    pub async fn purge(&self, filter: &str) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Purged {
+            #[serde(rename = "success")]
+            _success: IgnoredAny,
+        }
+        let (call, body) = (format!("STREAM.PURGE.{}", self.name), json!({ "filter": filter }));
+        persist(|| self.link.api::<Purged>(&call, &body)).await?;
+        Ok(())
     }
 
     pub(crate) async fn get(&self, query: Query<'_>) -> Result<Option<Stored>> {

@@ -19,8 +19,8 @@ use secrecy::zeroize::Zeroizing;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use keys::{BadMasterKeys, MasterKeys};
-use keys::{KEY_BYTES, Key};
+use keys::KEY_BYTES;
+pub use keys::{BadMasterKeys, Key, MasterKeys};
 
 const MAX_SECRET_BYTES: usize = 512 << 10;
 const CACHE_BYTES: u64 = 8 << 20;

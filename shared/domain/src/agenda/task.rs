@@ -17,14 +17,28 @@ pub enum Work {
     CheckChannel,
     EraseChannelSecrets,
     EraseEndpointSecrets,
+    BuildAdapter,
+    AbandonAdapterJob,
+    EraseAdapterSecrets,
+    SendHeartbeat,
+    SweepRelayAudit,
 }
 
 impl Work {
     pub const PUBLISHER: &'static str = "publisher";
+    pub const ADAPTER_BUILDS: &'static str = "adapter-builds";
+    pub const RELAY_UPKEEP: &'static str = "relay-upkeep";
 
     /// The queue whose workers do it.
     pub fn queue(self) -> &'static str {
-        Self::PUBLISHER
+        match self {
+            Self::BuildAdapter => Self::ADAPTER_BUILDS,
+            Self::AbandonAdapterJob
+            | Self::EraseAdapterSecrets
+            | Self::SendHeartbeat
+            | Self::SweepRelayAudit => Self::RELAY_UPKEEP,
+            _ => Self::PUBLISHER,
+        }
     }
 }
 
