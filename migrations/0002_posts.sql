@@ -28,6 +28,7 @@ CREATE TABLE post_texts (
     -- The rendered text in lower case.
     search text NOT NULL,
     text bytea NOT NULL,
+    template uuid,
     PRIMARY KEY (org, mode, position),
     FOREIGN KEY (org, post) REFERENCES posts
 );

@@ -9,6 +9,7 @@ mod audit;
 mod columns;
 mod database;
 mod deliveries;
+mod engagement;
 mod events;
 mod paging;
 mod posts;
@@ -25,6 +26,7 @@ pub use attempts::AttemptRow;
 pub use audit::AuditRow;
 pub use database::{BadUrl, Projections};
 pub use deliveries::{DeliveryAttempt, DeliveryRow};
+pub use engagement::{EngagementRow, ReadingRow, SummaryFilter, SummaryRow};
 pub use posts::{PostFilter, PostRow};
 pub use writer::{WriteError, Writer};
 
@@ -82,4 +84,5 @@ projections! {
     events,
     deliveries,
     audit,
+    engagement,
 }

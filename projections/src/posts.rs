@@ -106,13 +106,14 @@ impl Projection for Rows {
             return Ok(());
         }
         sqlx::query!(
-            "INSERT INTO post_texts (org, post, position, mode, labels, search, text)
-             SELECT org, id, post.position, post.mode, labels::uuid[], search, text
-             FROM UNNEST($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[])
-                  AS new (org, id, labels, search, text),
+            "INSERT INTO post_texts (org, post, position, mode, labels, search, text, template)
+             SELECT org, id, post.position, post.mode, labels::uuid[], search, text, template
+             FROM UNNEST($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[], $6::uuid[])
+                  AS new (org, id, labels, search, text, template),
                   LATERAL (SELECT position, mode FROM posts WHERE org = new.org AND id = new.id LIMIT 1) post
              ON CONFLICT (org, mode, position) DO UPDATE
-             SET labels = excluded.labels, search = excluded.search, text = excluded.text",
+             SET labels = excluded.labels, search = excluded.search, text = excluded.text,
+                 template = excluded.template",
             &column(self.texts.keys(), |(org, _)| org.uuid()),
             &column(self.texts.keys(), |(_, id)| *id),
             &Vec::from_iter(
@@ -122,6 +123,7 @@ impl Projection for Rows {
             ) as _,
             &column(self.texts.values(), |text| searchable(&text.renditions.concat().join("\n"))),
             &column(self.texts.values(), columns::json),
+            &column(self.texts.values(), |text| text.template.as_ref().map(|used| used.id.uuid())) as _,
         )
         .execute(db)
         .await?;

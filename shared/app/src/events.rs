@@ -7,6 +7,7 @@ use crier_domain::ids::{EventId, OrgId, RequestId};
 use crier_domain::keys::Scope;
 use crier_domain::paging::{Page, Paging};
 use crier_domain::posts::Post;
+use crier_domain::templates::Template;
 use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Mode, Record, Refusal, Time};
 use futures::future::try_join_all;
@@ -123,6 +124,7 @@ impl App {
                 to_value(self.post_at(record).await?.into_target(target)?)
             }
             Post::KIND => to_value(self.post_at(record).await?),
+            Template::KIND => to_value(self.template_at(record).await?),
             Channel::KIND => to_value(ChannelView::of(record)?),
             // Other endpoints receive this, so it shows the host and never the URL.
             Endpoint::KIND => to_value(EndpointView::of(record)?),

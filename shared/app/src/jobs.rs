@@ -29,6 +29,7 @@ impl App {
                 .await
                 .map(drop),
             Work::Remove(number) => Box::pin(self.remove(job, post.target(number))).await,
+            Work::ReadEngagement => Box::pin(self.read_engagement(job)).await,
             Work::CheckChannel => Box::pin(self.check_channel(job)).await,
             Work::EraseChannelSecrets => Box::pin(self.erase_retired::<Channel>(job)).await,
             Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,

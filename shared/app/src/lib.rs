@@ -7,6 +7,7 @@ pub mod audit;
 pub mod brands;
 mod caller;
 pub mod channels;
+pub mod engagement;
 pub mod events;
 mod jobs;
 pub mod keys;
@@ -16,6 +17,7 @@ pub mod posts;
 mod publishing;
 mod rate;
 mod secrets;
+pub mod templates;
 pub mod webhooks;
 mod writing;
 
@@ -80,6 +82,7 @@ pub struct Parts {
     requests: rate::Requests,
     denials: audit::Denials,
     outcomes: webhooks::Outcomes,
+    templates: templates::Library,
 }
 
 impl App {
@@ -95,6 +98,7 @@ impl App {
             requests: rate::Requests::new(settings.rate_limit),
             denials: Default::default(),
             outcomes: Default::default(),
+            templates: Default::default(),
             log,
             vault,
             directory,

@@ -9,6 +9,7 @@ use crate::receipts::Receipt;
 use crate::record::Unreadable;
 use crate::relay::trail::Trail;
 use crate::slots::Slot;
+use crate::templates::Version;
 use crate::{Actor, Aggregate, Mode, Record, Time};
 
 /// An org's refused requests. Its id is the org's.
@@ -43,8 +44,11 @@ pub struct AuditEntry {
 
 impl AuditEntry {
     pub fn of(record: &Record) -> Result<Option<Self>, Unreadable> {
-        let bookkeeping =
-            record.is::<Claim>() || record.is::<Receipt>() || record.is::<Slot>() || record.is::<Trail>();
+        let bookkeeping = record.is::<Claim>()
+            || record.is::<Receipt>()
+            || record.is::<Slot>()
+            || record.is::<Trail>()
+            || record.is::<Version>();
         // A command's first event is what was asked for; the rest follow from it.
         let Some(first) = record.entries.first() else { return Ok(None) };
         if record.origin.actor == Actor::System || bookkeeping {

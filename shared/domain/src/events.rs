@@ -30,6 +30,7 @@ const PUBLIC: &[(&str, &str, &str)] = &[
     ("channel", "disabled", "channel.disabled"),
     ("channel", "enabled", "channel.enabled"),
     ("channel", "deleted", "channel.deleted"),
+    ("template", "version_created", "template.version_created"),
     ("webhook_endpoint", "disabled", "webhook_endpoint.disabled"),
 ];
 

@@ -10,6 +10,7 @@ pub mod brands;
 pub mod channels;
 pub mod claims;
 pub mod directory;
+pub mod engagement;
 pub mod events;
 pub mod ids;
 pub mod keys;

@@ -5,6 +5,7 @@ use std::fmt;
 
 use async_trait::async_trait;
 use crier_domain::attempt::{Class, Failure, Landed};
+use crier_domain::engagement::Counts;
 use crier_domain::ids::TargetId;
 use crier_domain::text::Limits;
 use crier_domain::{Platform, Refusal, Time};
@@ -51,6 +52,26 @@ pub trait Connector: Send + Sync {
     /// New credentials after [`CallError::Expired`]. Only one renewal of a channel may run at a time.
     async fn renew(&self, access: &Access<'_>) -> Result<Credentials, Failure> {
         Ok(access.credentials.clone())
+    }
+
+    /// The most parts to ask [`Self::engagement`] about at once.
+    fn engagement_per_round(&self) -> usize {
+        0
+    }
+
+    /// The counts of each of these landed parts, or `None` for one that the platform no longer has.
+    async fn engagement(
+        &self,
+        _access: &Access<'_>,
+        platform: Platform,
+        _ids: &[&str],
+    ) -> Result<Vec<Option<Counts>>, CallError> {
+        Err(Failure::new(
+            Class::Rejected,
+            "unsupported",
+            format!("There is no engagement to read on {platform}."),
+        )
+        .into())
     }
 
     /// Succeeds if the part is gone already. It can be repeated, so a failure is never uncertain.

@@ -5,13 +5,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use crier_domain::attempt::{Class, Failure, Landed};
-use crier_domain::{Refusal, Time};
+use crier_domain::engagement::Counts;
+use crier_domain::{Platform, Refusal, Time};
 use crier_net::Client;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::settings::Settings;
 use crate::{Access, CallError, Connection, Connector, Credentials, Part, Profile};
 
+const ENGAGEMENT_PER_ROUND: usize = 500;
 const SLOW: Duration = Duration::from_secs(3);
 
 /// What `metadata.simulate` can ask of the sandbox. It applies to a thread's first part.
@@ -65,6 +68,19 @@ impl Connector for Sandbox {
         Ok((simulated(part) == Some(Simulate::TimeoutAfterSend)).then(|| landed(part)))
     }
 
+    fn engagement_per_round(&self) -> usize {
+        ENGAGEMENT_PER_ROUND
+    }
+
+    async fn engagement(
+        &self,
+        _: &Access<'_>,
+        platform: Platform,
+        ids: &[&str],
+    ) -> Result<Vec<Option<Counts>>, CallError> {
+        Ok(ids.iter().map(|id| Some(invented(platform, id))).collect())
+    }
+
     async fn delete(&self, _: &Access<'_>, _: &Landed) -> Result<(), CallError> {
         Ok(())
     }
@@ -72,6 +88,20 @@ impl Connector for Sandbox {
 
 fn simulated(part: &Part<'_>) -> Option<Simulate> {
     part.simulate.filter(|_| part.index == 0)
+}
+
+/// Plausible figures that follow from the part's id, so every reading gives the same ones.
+fn invented(platform: Platform, id: &str) -> Counts {
+    let digest = Sha256::digest(id);
+    let share = |of: u64, byte: usize| of * u64::from(digest[byte]) / 255;
+    let likes = 3 + share(200, 0);
+    Counts {
+        likes,
+        reposts: share(likes / 3, 1),
+        replies: 1 + share(likes / 5, 2),
+        quotes: share(likes / 10, 3),
+        views: platform.reports_views().then(|| likes * (20 + share(30, 4))),
+    }
 }
 
 fn profile() -> Profile {

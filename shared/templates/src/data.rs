@@ -13,7 +13,7 @@ use crate::filters::{PART_BREAK, ZONE, Zone};
 const MAX_DEPTH: usize = 32;
 
 /// Data that is within bounds. It is converted once, however many bodies read it.
-pub struct Data<'a> {
+pub(crate) struct Data<'a> {
     pub(crate) json: &'a Json,
     /// The request's field that it came from.
     pub(crate) param: &'a str,

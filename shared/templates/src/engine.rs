@@ -1,4 +1,4 @@
-//! The one MiniJinja environment that every template runs in.
+//! The MiniJinja environment that every template runs in.
 
 use std::sync::LazyLock;
 
@@ -9,11 +9,16 @@ use crate::{bounds, filters};
 
 /// A step, or 64 bytes of text, costs 1. A template of a few lines uses under 100.
 const FUEL: u64 = 50_000;
+/// Enough for a loop over a few dozen items, and over in a tenth of a millisecond.
+const QUICK_FUEL: u64 = 1_500;
 const MAX_NESTED_LOOPS: usize = 32;
 
-pub(crate) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
+pub(crate) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(FUEL));
+pub(crate) static QUICK_ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| engine(QUICK_FUEL));
+
+fn engine(fuel: u64) -> Environment<'static> {
     let mut engine = Environment::new();
-    engine.set_fuel(Some(FUEL));
+    engine.set_fuel(Some(fuel));
     engine.set_recursion_limit(MAX_NESTED_LOOPS);
     // Data's nulls are undefined here. They may be tested, and any other use is an error, so no post
     // ever goes out with "None" in it.
@@ -30,7 +35,7 @@ pub(crate) static ENGINE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     bounds::add_to(&mut engine);
     filters::add_to(&mut engine);
     engine
-});
+}
 
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
     let cause = match value.kind() {

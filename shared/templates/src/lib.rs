@@ -12,21 +12,41 @@ mod program;
 mod schema;
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 
-use crier_domain::templates::Definition;
+use crier_domain::templates::{Definition, json_bytes};
 use crier_domain::{Platform, Problems, Refusal};
 use jiff::tz::TimeZone;
+use minijinja::Environment;
 use serde_json::Value;
 
-pub use crate::data::Data;
+use crate::data::Data;
+use crate::engine::{ENGINE, QUICK_ENGINE};
 use crate::program::Program;
 use crate::schema::Schema;
+
+/// The most work that checking data may be, in [`Schema::pairs`], to count as quick.
+const QUICK_PAIRS: usize = 20_000;
+/// What a byte of source comes to in memory, as text, instructions and parsed JSON.
+const BYTES_PER_SOURCE_BYTE: usize = 16;
+
+/// What a template made of one post's data: the parts of each body that was needed.
+#[derive(Debug)]
+pub struct Texts(BTreeMap<Option<Platform>, Vec<String>>);
+
+impl Texts {
+    /// For one of the platforms that were asked for. There is a new part after each `{{ thread() }}`.
+    pub fn parts(&self, platform: Platform) -> &[String] {
+        self.0.get(&Some(platform)).or(self.0.get(&None)).map_or(&[], Vec::as_slice)
+    }
+}
 
 /// One version of a template, ready to render any number of times.
 pub struct Compiled {
     body: Program,
     overrides: BTreeMap<Platform, Program>,
     schema: Option<Schema>,
+    source_bytes: usize,
 }
 
 impl Compiled {
@@ -45,7 +65,7 @@ impl Compiled {
         }
         problems.finish()?;
         let body = body.ok_or_else(|| Refusal::internal("a template compiled without a body"))?;
-        Ok(Self { body, overrides, schema })
+        Ok(Self { body, overrides, schema, source_bytes: json_bytes(definition) })
     }
 
     /// Checks that each example matches the schema and renders in every body. With no examples it
@@ -59,7 +79,7 @@ impl Compiled {
             // One example's faults are enough to go on, and each further one may use all its fuel.
             if problems.is_empty() {
                 for platform in platforms() {
-                    problems.keep(self.render(platform, &data))?;
+                    problems.keep(self.render(&ENGINE, platform, &data))?;
                 }
             }
         }
@@ -67,7 +87,7 @@ impl Compiled {
             let nothing = Value::Object(Default::default());
             let data = Data::new(&nothing, "data", TimeZone::UTC)?;
             for platform in platforms() {
-                if let Err(fault) = self.program(platform).render(&data)
+                if let Err(fault) = self.program(platform).render(&ENGINE, &data)
                     && fault.is_excess()
                 {
                     let field = self.field(platform);
@@ -78,8 +98,43 @@ impl Compiled {
         problems.finish()
     }
 
-    /// Checks `data`, the request's field `param`, against the schema. Dates will be shown in `zone`.
-    pub fn accept<'a>(&self, data: &'a Value, param: &'a str, zone: TimeZone) -> Result<Data<'a>, Refusal> {
+    /// Checks `data` and renders it for `platforms`, with dates in `zone`. It may take many milliseconds.
+    pub fn texts(&self, data: &Value, zone: TimeZone, platforms: &[Platform]) -> Result<Texts, Refusal> {
+        self.render_all(&ENGINE, &self.accept(data, "data", zone)?, platforms)
+    }
+
+    /// What [`Self::texts`] would give, if that is a success and takes little work.
+    pub fn texts_if_quick(&self, data: &Value, zone: TimeZone, platforms: &[Platform]) -> Option<Texts> {
+        let data = Data::new(data, "data", zone).ok()?;
+        if let Some(schema) = &self.schema {
+            (schema.pairs(&data) <= QUICK_PAIRS).then(|| schema.check(&data).ok())??;
+        }
+        self.render_all(&QUICK_ENGINE, &data, platforms).ok()
+    }
+
+    pub fn approximate_bytes(&self) -> usize {
+        const EMPTY_PROGRAM_BYTES: usize = 16 * 1024;
+        self.source_bytes * BYTES_PER_SOURCE_BYTE
+            + (1 + self.overrides.len()) * EMPTY_PROGRAM_BYTES
+            + self.schema.as_ref().map_or(0, Schema::approximate_bytes)
+    }
+
+    fn render_all(
+        &self,
+        engine: &Environment<'static>,
+        data: &Data,
+        platforms: &[Platform],
+    ) -> Result<Texts, Refusal> {
+        let (mut texts, mut problems) = (BTreeMap::new(), Problems::default());
+        for body in platforms.iter().map(|platform| self.override_for(*platform)) {
+            if let Entry::Vacant(place) = texts.entry(body) {
+                place.insert(problems.keep(self.render(engine, body, data))?.unwrap_or_default());
+            }
+        }
+        problems.finish().map(|()| Texts(texts))
+    }
+
+    fn accept<'a>(&self, data: &'a Value, param: &'a str, zone: TimeZone) -> Result<Data<'a>, Refusal> {
         let data = Data::new(data, param, zone)?;
         if let Some(schema) = &self.schema {
             schema.check(&data)?;
@@ -87,14 +142,18 @@ impl Compiled {
         Ok(data)
     }
 
-    /// The override that `platform` uses, or `None` for the main body. Equal answers render equally.
-    pub fn override_for(&self, platform: Platform) -> Option<Platform> {
+    /// The override that `platform` uses, or `None` for the main body.
+    fn override_for(&self, platform: Platform) -> Option<Platform> {
         self.overrides.contains_key(&platform).then_some(platform)
     }
 
-    /// The text for `platform`, cut into parts at each `{{ thread() }}`.
-    pub fn render(&self, platform: Option<Platform>, data: &Data) -> Result<Vec<String>, Refusal> {
-        self.program(platform).render(data).map_err(|fault| {
+    fn render(
+        &self,
+        engine: &Environment<'static>,
+        platform: Option<Platform>,
+        data: &Data,
+    ) -> Result<Vec<String>, Refusal> {
+        self.program(platform).render(engine, data).map_err(|fault| {
             let is_declared = |name: &str| self.schema.as_ref().is_some_and(|schema| schema.declares(name));
             let fault = fault.explain_variable(|name| is_declared(name) || data.has_null(name));
             let problem = fault.into_problem(data.param, &self.field(platform));

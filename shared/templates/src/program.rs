@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use minijinja::machinery::{self, CodeGenerator, Instruction, Instructions};
-use minijinja::{AutoEscape, Value};
+use minijinja::{AutoEscape, Environment, Value};
 
 use crate::engine::ENGINE;
 use crate::fault::Fault;
@@ -37,11 +37,11 @@ impl Program {
         code.map(Self)
     }
 
-    pub fn render(&self, data: &Data) -> Result<Vec<String>, Fault> {
+    pub fn render(&self, engine: &Environment<'static>, data: &Data) -> Result<Vec<String>, Fault> {
         let mut text = String::new();
         let (code, blocks) = (self.0.borrow_dependent(), BTreeMap::new());
         machinery::eval(
-            &ENGINE,
+            engine,
             code,
             data.context.clone(),
             &blocks,

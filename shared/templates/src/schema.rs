@@ -14,7 +14,7 @@ const PARAM: &str = "variables";
 const MAX_VALUES: usize = 2000;
 const MAX_DEPTH: usize = 32;
 const MAX_PATTERNS: usize = 50;
-const MAX_PATTERN_BYTES: usize = 1024 * 1024;
+const MAX_PATTERN_BYTES: usize = 256 * 1024;
 /// Each of these validates everything beside it again, so nesting them doubles the work.
 const MAX_UNEVALUATED: usize = 4;
 /// The validator gathers every mismatch before it yields one, and there may be one for each pair
@@ -48,6 +48,16 @@ impl Schema {
         Ok(Self { validator, survey })
     }
 
+    /// A bound on the work of checking `data`.
+    pub fn pairs(&self, data: &Data) -> usize {
+        self.survey.values * data.values
+    }
+
+    /// Regular expressions take most of a schema's memory.
+    pub fn approximate_bytes(&self) -> usize {
+        self.survey.values * 256 + self.survey.patterns * MAX_PATTERN_BYTES / 4
+    }
+
     pub fn declares(&self, name: &str) -> bool {
         self.survey.names.contains(name)
     }
@@ -57,7 +67,7 @@ impl Schema {
             return Ok(());
         }
         let mut problems = Problems::default();
-        if self.survey.values * data.values <= MAX_PAIRS_EXPLAINED {
+        if self.pairs(data) <= MAX_PAIRS_EXPLAINED {
             for error in self.validator.iter_errors(data.json).take(MAX_PROBLEMS) {
                 problems.push(mismatch(data.param, &error));
             }

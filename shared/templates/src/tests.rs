@@ -8,8 +8,12 @@ fn compile(definition: Value) -> Result<Compiled, Refusal> {
 }
 
 fn run(definition: Value, data: Value) -> Result<Vec<String>, Refusal> {
-    let compiled = compile(definition)?;
-    compiled.render(None, &compiled.accept(&data, "data", TimeZone::get("America/New_York").unwrap())?)
+    let (compiled, zone) = (compile(definition)?, TimeZone::get("America/New_York").unwrap());
+    let parts = |texts: Texts| texts.parts(Platform::X).to_vec();
+    let full = compiled.texts(&data, zone.clone(), &[Platform::X]).map(parts);
+    let quick = compiled.texts_if_quick(&data, zone, &[Platform::X]).map(parts);
+    assert!(quick.is_none_or(|quick| full == Ok(quick)));
+    full
 }
 
 fn render(body: &str, data: Value) -> Result<String, Refusal> {
@@ -137,10 +141,8 @@ fn the_faults_of_every_body_and_the_schema_are_listed_at_once() {
 #[test]
 fn a_platform_uses_its_override_or_else_the_body() {
     let compiled = compile(json!({ "body": "long", "overrides": { "x": "short" } })).unwrap();
-    let nothing = json!({});
-    let data = compiled.accept(&nothing, "data", TimeZone::UTC).unwrap();
-    assert_eq!(compiled.render(Some(Platform::X), &data).unwrap(), ["short"]);
-    assert_eq!(compiled.render(Some(Platform::Gab), &data).unwrap(), ["long"]);
+    let texts = compiled.texts_if_quick(&json!({}), TimeZone::UTC, &[Platform::X, Platform::Gab]).unwrap();
+    assert_eq!([texts.parts(Platform::X), texts.parts(Platform::Gab)], [["short"], ["long"]]);
 }
 
 #[test]

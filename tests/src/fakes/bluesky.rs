@@ -48,6 +48,21 @@ fn stored(post: &Posted) -> Value {
     json!({"uri": post.id, "cid": cid(post.sent.to_string().as_bytes()), "value": post.sent})
 }
 
+/// The AppView's answer, which a server passes on.
+fn views(uris: &[String], posts: &[Posted]) -> Response {
+    if !(1..=25).contains(&uris.len()) {
+        return error(400, "InvalidRequest", "uris must have 1 to 25 elements");
+    }
+    let view = |post: &Posted| {
+        let [likes, reposts, replies, quotes] = post.counts(posts);
+        json!({"uri": post.id, "likeCount": likes, "repostCount": reposts, "replyCount": replies, "quoteCount": quotes})
+    };
+    reply(
+        200,
+        json!({"posts": posts.iter().rev().filter(|post| uris.contains(&post.id)).map(view).collect::<Value>()}),
+    )
+}
+
 fn uri(key: &str) -> String {
     format!("at://{}/app.bsky.feed.post/{key}", Bluesky::DID)
 }
@@ -172,7 +187,14 @@ impl Bluesky {
             Err(name) => return error(400, name, "Invalid embed"),
         };
         let parent = record["reply"]["parent"]["uri"].as_str().map(Into::into);
-        let post = Posted { id: uri(key), text: text.into(), parent, media, sent: record.clone() };
+        let post = Posted {
+            id: uri(key),
+            text: text.into(),
+            parent,
+            media,
+            sent: record.clone(),
+            reactions: [0; 4],
+        };
         let result = stored(&post);
         match posts.iter_mut().find(|held| held.id == post.id) {
             Some(held) if held.sent != post.sent && call.fields.get("swapRecord") == Some(&Value::Null) => {
@@ -229,6 +251,7 @@ impl Platform for Bluesky {
                 let [audience, method] = ["aud", "lxm"].map(|name| call.query(name).unwrap_or_default());
                 reply(200, json!({"token": format!("service-{audience}-{method}")}))
             }
+            "app.bsky.feed.getPosts" => views(&call.queries("uris"), posts),
             "com.atproto.repo.uploadBlob" => self.upload(call),
             "com.atproto.repo.putRecord" => self.put(call, posts),
             "com.atproto.repo.deleteRecord" => {

@@ -67,7 +67,14 @@ impl Discord {
             bytes: file.bytes.clone(),
         });
         let message = json!({"id": id, "channel_id": channel, "content": content});
-        posts.push(Posted { id, text: render(content), parent: None, media: media.collect(), sent });
+        posts.push(Posted {
+            id,
+            text: render(content),
+            parent: None,
+            media: media.collect(),
+            sent,
+            reactions: [0; 4],
+        });
         match call.query("wait").as_deref() {
             Some("true") => reply(200, message),
             _ => StatusCode::NO_CONTENT.into_response(),

@@ -20,6 +20,8 @@ pub struct Mastodon {
     pub honours_keys: bool,
     /// How many polls report that an upload is still being processed.
     pub processing_polls: u32,
+    /// Servers before 4.3 give statuses only one at a time, and count no quotes.
+    pub is_old: bool,
     keys: HashMap<String, String>,
     times: HashMap<String, Timestamp>,
     /// Each unattached upload, and the polls left until it is ready.
@@ -35,6 +37,7 @@ impl Default for Mastodon {
             may_read: true,
             honours_keys: true,
             processing_polls: 0,
+            is_old: false,
             keys: HashMap::new(),
             times: HashMap::new(),
             uploads: HashMap::new(),
@@ -107,6 +110,15 @@ impl Mastodon {
         })
     }
 
+    fn counted(&self, post: &Posted, posts: &[Posted]) -> Value {
+        let mut status = self.status(post);
+        let names = ["favourites_count", "reblogs_count", "replies_count", "quotes_count"];
+        for (name, count) in names.into_iter().zip(post.counts(posts)).take(if self.is_old { 3 } else { 4 }) {
+            status[name] = count.into();
+        }
+        status
+    }
+
     fn publish(&mut self, call: &Call, posts: &mut Vec<Posted>) -> Response {
         let key = call.header("idempotency-key");
         if let Some(first) = self.keys.get(key).filter(|_| self.honours_keys && !key.is_empty()) {
@@ -153,6 +165,7 @@ impl Mastodon {
             parent: parent.map(Into::into),
             media,
             sent: call.fields.clone(),
+            reactions: [0; 4],
         };
         let status = self.status(&post);
         posts.push(post);
@@ -230,6 +243,20 @@ impl Platform for Mastodon {
                 json!({"id": "1", "username": "herald", "acct": "herald", "display_name": "Herald", "url": "https://mastodon.test/@herald"}),
             ),
             ("POST", ["api", "v1", "statuses"]) => self.publish(call, posts),
+            ("GET", ["api", "v1", "statuses", ..]) if !self.may_read => {
+                error(403, "This action is outside the authorized scopes")
+            }
+            ("GET", ["api", "v1", "statuses"]) if !self.is_old => match call.queries("id[]") {
+                ids if ids.len() > 20 => error(422, "Validation failed"),
+                ids => {
+                    let found = posts.iter().rev().filter(|post| ids.contains(&post.id));
+                    reply(200, found.map(|post| self.counted(post, posts)).collect())
+                }
+            },
+            ("GET", ["api", "v1", "statuses", id]) => match posts.iter().find(|post| post.id == *id) {
+                Some(post) => reply(200, self.counted(post, posts)),
+                None => error(404, "Record not found"),
+            },
             ("DELETE", ["api", "v1", "statuses", id]) => {
                 match posts.extract_if(.., |post| post.id == *id).next() {
                     Some(post) => reply(200, self.status(&post)),

@@ -108,7 +108,14 @@ impl Telegram {
             };
             self.last_id += 1;
             let (id, sent) = (self.last_id.to_string(), call.fields.clone());
-            made.push(Posted { id, text: text.into(), parent: found.clone(), media, sent });
+            made.push(Posted {
+                id,
+                text: text.into(),
+                parent: found.clone(),
+                media,
+                sent,
+                reactions: [0; 4],
+            });
         }
         let shown = |post: &Posted| json!({"message_id": post.id.parse::<i64>().unwrap(), "chat": describe(chat), "date": 1});
         let result =

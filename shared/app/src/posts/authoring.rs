@@ -131,7 +131,11 @@ impl App {
         let submit = |tx: Tx, post: Loaded<Post>| async move {
             post.state.check_draft()?;
             let calendar = self.calendar_of(caller, &post.state)?;
-            let held = needs_approval(caller, &calendar.brand, &self.text(post.anchor).await?);
+            let mut text = self.text(post.anchor).await?;
+            if let Some(used) = &mut text.template {
+                self.refresh_approval(caller.org, used);
+            }
+            let held = needs_approval(caller, &calendar.brand, &text);
             let timing = calendar.fix(&tx, id, post.state.timing.wish(), held).await?;
             Ok(tx.stage(&post, post.state.submit(timing, held)?))
         };

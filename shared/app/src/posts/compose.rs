@@ -27,7 +27,8 @@ pub struct Preview {
 /// A post as one channel would get it.
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Rendition {
-    pub channel: ChannelId,
+    /// Null in a template's preview for a platform alone.
+    pub channel: Option<ChannelId>,
     pub provider: &'static str,
     /// The platform whose rules apply.
     pub platform: Platform,
@@ -39,6 +40,27 @@ pub struct Rendition {
     pub violations: Vec<Violation>,
     /// What Crier would change to make it fit.
     pub notices: Vec<Violation>,
+}
+
+impl Rendition {
+    pub(super) fn new(
+        channel: Option<ChannelId>,
+        provider: &'static str,
+        rules: &Rules,
+        fitted: &Fitted,
+    ) -> Self {
+        Self {
+            channel,
+            provider,
+            platform: rules.platform,
+            parts: fitted.parts.iter().map(|part| text::as_shown(rules.platform, part).into()).collect(),
+            lengths: fitted.lengths.clone(),
+            limit: rules.limit_of(0),
+            counting: rules.counting,
+            violations: fitted.violations.clone(),
+            notices: Vec::new(),
+        }
+    }
 }
 
 /// The text under one set of rules. Channels with the same rules share it.
@@ -78,11 +100,12 @@ impl App {
         &self,
         caller: &Caller,
         brand: &Row<Brand>,
-        _post: PostId,
-        request: PostRequest,
+        post: PostId,
+        mut request: PostRequest,
         problems: &mut Problems,
     ) -> Result<Composition> {
         let text = Text {
+            template: self.template_use(caller, brand, &mut request, problems)?,
             content: request.content,
             metadata: request.metadata.unwrap_or_default(),
             ..Text::default()
@@ -96,17 +119,15 @@ impl App {
         let chosen = self.choose_channels(caller, brand, request.channels, problems)?;
 
         let (mut channels, mut versions) = (Vec::new(), Vec::<Version>::new());
-        let Some(content) = &text.content else {
-            problems.add("required", "content", "Give `content`.");
+        let platforms: Vec<_> = chosen.iter().map(|channel| channel.platform).collect();
+        let Some(source) = self.source(brand, &text, platforms, problems).await? else {
             return Ok(Composition { channels, versions, text });
         };
-        content.check(problems);
         for channel in chosen {
             let rules = Rules::of(channel.platform, channel.link.account.limits);
             let place = versions.iter().position(|version| version.rules == rules).unwrap_or_else(|| {
-                let (parts, param) = content.parts_for(channel.platform);
-                let fit = content.fit.get(&channel.platform).copied().unwrap_or_default();
-                versions.push(Version { rules, fitted: text::fit(parts, fit, &rules), param });
+                let (fitted, param) = source.fit(brand, post, &rules);
+                versions.push(Version { rules, fitted, param });
                 versions.len() - 1
             });
             channels.push((channel, place));
@@ -114,7 +135,7 @@ impl App {
         Ok(Composition { channels, versions, text })
     }
 
-    fn choose_channels(
+    pub(super) fn choose_channels(
         &self,
         caller: &Caller,
         brand: &Row<Brand>,
@@ -176,16 +197,8 @@ impl Composition {
     }
 
     pub fn preview(self, caller: &Caller, brand: &Brand) -> Result<Preview> {
-        let rendition = |(channel, Version { rules, fitted, .. }): (&Row<Channel>, &Version)| Rendition {
-            channel: channel.id,
-            provider: provider(channel.mode, channel.platform),
-            platform: channel.platform,
-            parts: fitted.parts.iter().map(|part| text::as_shown(channel.platform, part).into()).collect(),
-            lengths: fitted.lengths.clone(),
-            limit: rules.limit_of(0),
-            counting: rules.counting,
-            violations: fitted.violations.clone(),
-            notices: Vec::new(),
+        let rendition = |(channel, Version { rules, fitted, .. }): (&Row<Channel>, &Version)| {
+            Rendition::new(Some(channel.id), provider(channel.mode, channel.platform), rules, fitted)
         };
         let renditions: Vec<_> = self.each().map(rendition).collect();
         let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());

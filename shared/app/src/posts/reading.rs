@@ -54,7 +54,9 @@ impl App {
     }
 
     pub(crate) async fn post_at(&self, record: &Record) -> Result<PostView> {
-        PostView::of(record, self.text(record.anchor).await?)
+        let mut post = PostView::of(record, self.text(record.anchor).await?)?;
+        self.add_unread_engagement(&mut post, record.time);
+        Ok(post)
     }
 
     pub(super) async fn show(&self, stored: Stored) -> Result<Written<PostView>> {
@@ -64,7 +66,9 @@ impl App {
 
     pub async fn post(&self, caller: &Caller, id: PostId) -> Result<PostView> {
         self.admit(caller, Scope::PostsRead).await?;
-        self.post_at(&*self.read::<Post>(caller, id).await?).await
+        let mut post = self.post_at(&*self.read::<Post>(caller, id).await?).await?;
+        self.add_engagement_if_at_hand(caller.org, &mut post).await;
+        Ok(post)
     }
 
     pub async fn target(&self, caller: &Caller, id: TargetId) -> Result<TargetView> {
@@ -84,7 +88,9 @@ impl App {
             search: filter.q.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()),
         };
         let rows = self.projected(caller).await?.posts(caller.tenant(), &filter, paging).await?;
-        Ok(rows.map(|row| PostView::new(row.id, row.version, row.updated_at, row.post, row.text)))
+        let mut page = rows.map(|row| PostView::new(row.id, row.version, row.updated_at, row.post, row.text));
+        self.add_engagement(caller.org, &mut page.items).await?;
+        Ok(page)
     }
 
     /// Newest first.

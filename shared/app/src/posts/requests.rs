@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use crier_domain::ids::{ChannelId, PostId};
-use crier_domain::posts::{Content, Metadata, Post, PostStatus, Text};
+use crier_domain::posts::{Content, Metadata, Post, PostStatus, TemplateUse, Text};
 use serde::Deserialize;
+use serde_json::Value;
 
 pub const MAX_BATCH: usize = 100;
 
@@ -15,7 +16,16 @@ pub struct PostRequest {
     #[serde(default)]
     #[schema(required)]
     pub brand: String,
+    /// Finished text, in place of `template`.
     pub content: Option<Content>,
+    /// A key or an id, alone for the latest version or as in `release@3`.
+    pub template: Option<String>,
+    /// What the template is rendered with.
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Value>,
+    /// In an edit, what the post was rendered from. It stands in for `template` and `data`.
+    #[serde(skip)]
+    pub kept_template: Option<TemplateUse>,
     /// Up to 100. By default, all of the brand's active channels.
     pub channels: Option<Vec<ChannelId>>,
     /// `now` (the default), `next_slot`, or a time with a zone up to 366 days ahead.
@@ -36,7 +46,12 @@ pub struct PostRequest {
 pub struct EditRequest {
     /// The revision that this edit starts from. If the post has moved on, the edit is refused.
     pub revision: Option<u32>,
+    /// It replaces a template.
     pub content: Option<Content>,
+    /// It replaces `content`. Left out, the post stays on the version that it has.
+    pub template: Option<String>,
+    #[schema(value_type = Option<Object>)]
+    pub data: Option<Value>,
     pub channels: Option<Vec<ChannelId>>,
     pub metadata: Option<Metadata>,
     /// `now`, `next_slot` or a time.
@@ -47,14 +62,21 @@ pub struct EditRequest {
 
 impl EditRequest {
     pub(super) fn changes_text(&self) -> bool {
-        self.content.is_some() || self.channels.is_some() || self.metadata.is_some()
+        self.content.is_some()
+            || self.template.is_some()
+            || self.data.is_some()
+            || self.channels.is_some()
+            || self.metadata.is_some()
     }
 
     /// The request that would have made the post as it is to be, but for its timing.
     pub(super) fn over(&self, post: &Post, text: Text) -> PostRequest {
         let edit = self.clone();
         PostRequest {
-            content: edit.content.or(text.content),
+            content: edit.content.or(text.content.filter(|_| edit.template.is_none())),
+            template: edit.template,
+            data: edit.data,
+            kept_template: text.template,
             channels: edit
                 .channels
                 .or_else(|| Some(post.targets.iter().map(|target| target.channel).collect())),

@@ -4,10 +4,12 @@ use crier_domain::channels::provider;
 use crier_domain::ids::{BrandId, ChannelId, KeyId, PostId, TargetId};
 use crier_domain::posts::{Cause, Content, Metadata, Post, PostStatus, Removal, TargetStatus, Text, Timing};
 use crier_domain::refusal::Kind;
+use crier_domain::templates::TemplateId;
 use crier_domain::{Actor, Platform, Record, Refusal, Time, text};
 use serde::Serialize;
 
 use crate::Result;
+use crate::engagement::Engagement;
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Post)]
@@ -21,7 +23,7 @@ pub struct PostView {
     pub revision: u32,
     pub content: Option<Content>,
     /// The id of the template that it was rendered from.
-    pub template: Option<String>,
+    pub template: Option<TemplateId>,
     pub template_version: Option<u32>,
     #[schema(value_type = Option<Object>)]
     pub data: Option<serde_json::Value>,
@@ -79,6 +81,11 @@ pub struct TargetView {
     pub permalink: Option<String>,
     pub error: Option<Cause>,
     pub published_at: Option<Time>,
+    /// Null until it is published. Also null where the figures are not at hand: in an event that
+    /// comes after the first reading, and while Postgres is down.
+    pub engagement: Option<Engagement>,
+    #[serde(skip)]
+    pub(crate) can_be_read: bool,
     /// The post's.
     pub version: u64,
 }
@@ -118,7 +125,7 @@ impl PostView {
                 .map(|place| TargetView::new(version, &post, &text, place))
                 .collect(),
             content: text.content,
-            template: text.template.as_ref().map(|template| template.id.clone()),
+            template: text.template.as_ref().map(|template| template.id),
             template_version: text.template.as_ref().map(|template| template.version),
             data: text.template.map(|template| template.data),
             metadata: text.metadata,
@@ -176,6 +183,8 @@ impl TargetView {
             permalink: target.permalink.clone(),
             error: target.error.clone(),
             published_at: target.published_at,
+            engagement: None,
+            can_be_read: target.can_be_read(),
             version,
         }
     }

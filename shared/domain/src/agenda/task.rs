@@ -22,6 +22,7 @@ pub enum Work {
     EraseAdapterSecrets,
     SendHeartbeat,
     SweepRelayAudit,
+    ReadEngagement,
 }
 
 impl Work {

@@ -1,3 +1,5 @@
+mod readings;
+
 use std::collections::{BTreeSet, HashMap};
 
 use proptest::prelude::*;

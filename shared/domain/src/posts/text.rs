@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::templates::TemplateId;
 use crate::text::Fit;
 use crate::{Platform, Problems, Refusal};
 
@@ -71,7 +72,7 @@ impl Metadata {
 /// The template version that a post was rendered from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TemplateUse {
-    pub id: String,
+    pub id: TemplateId,
     pub key: String,
     pub version: u32,
     pub data: serde_json::Value,

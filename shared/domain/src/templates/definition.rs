@@ -6,16 +6,21 @@ use std::io;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::TemplateId;
+use crate::record::Unreadable;
 use crate::text::Fit;
-use crate::{Platform, Problems, Refusal};
+use crate::{Aggregate, Platform, Problems, Record, Refusal, Time, TypedId, typed_id};
 
-pub const MAX_BODY_BYTES: usize = 16 * 1024;
+const MAX_BODY_BYTES: usize = 16 * 1024;
 /// The limit on a post's data, on the schema, and on the examples taken together.
 pub const MAX_DATA_BYTES: usize = 64 * 1024;
 const MAX_EXAMPLES: usize = 20;
+/// Escapes make JSON longer than the text in it, and a version must fit in a message of the log.
+const MAX_STORED_BYTES: usize = 512 * 1024;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(deny_unknown_fields)]
+#[schema(as = TemplateDefinition)]
 pub struct Definition {
     /// Jinja source, for every platform that has no override.
     pub body: String,
@@ -63,10 +68,45 @@ impl Definition {
         limit("variables", json_bytes(&self.variables), "bytes", MAX_DATA_BYTES);
         limit("examples", json_bytes(&self.examples), "bytes", MAX_DATA_BYTES);
         limit("examples", self.examples.len(), "items", MAX_EXAMPLES);
+        limit("overrides", json_bytes(self), "bytes as JSON, with the other fields", MAX_STORED_BYTES);
         for (_, param, _) in self.bodies().filter(|(.., body)| crate::text::clean(body).is_empty()) {
             problems.add("empty", &param, format!("`{param}` is empty."));
         }
         problems.finish()
+    }
+}
+
+typed_id!(VersionId, "tmplv");
+
+impl TemplateId {
+    pub fn version(self, number: u32) -> VersionId {
+        VersionId::derive(&[self.uuid().as_bytes(), &number.to_le_bytes()])
+    }
+}
+
+/// One version of a template. It has one message, whose event is all there is to know.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Version;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum VersionEvent {
+    Defined(Definition),
+}
+
+impl Aggregate for Version {
+    const KIND: &'static str = "template_version";
+    type Id = VersionId;
+    type Event = VersionEvent;
+
+    fn evolve(&mut self, _: &VersionEvent, _: Time) {}
+}
+
+impl Definition {
+    pub fn of(record: &Record) -> Result<Self, Unreadable> {
+        let entry = record.entries.first().ok_or_else(|| record.unreadable("it has no event"))?;
+        let VersionEvent::Defined(definition) = record.event::<Version>(entry)?;
+        Ok(definition)
     }
 }
 

@@ -33,23 +33,7 @@ pub enum Fit {
     Thread,
 }
 
-// `deserialize_by_name!` reads a string, which is not how a snapshot holds a variant.
-impl<'de> serde::Deserialize<'de> for Fit {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(serde::Deserialize)]
-        #[serde(remote = "Fit")]
-        enum Compact {
-            Error,
-            Truncate,
-            Thread,
-        }
-        if deserializer.is_human_readable() {
-            crate::parse::by_name(deserializer)
-        } else {
-            Compact::deserialize(deserializer)
-        }
-    }
-}
+crate::deserialize_by_name!(Fit);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fitted {

@@ -1,0 +1,147 @@
+//! The latest figures of a period's posts, added up.
+
+use crier_domain::engagement::{Counts, GroupBy};
+use crier_domain::ids::{ChannelId, OrgId, PostId};
+use crier_domain::keys::Scope;
+use crier_domain::paging::{DEFAULT_LIMIT, MAX_LIMIT};
+use crier_domain::templates::TemplateId;
+use crier_domain::time::DAY;
+use crier_domain::{Problems, Time, text};
+use crier_projections::{SummaryFilter, SummaryRow};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+
+use crate::{App, Caller, Result};
+
+const DEFAULT_DAYS: u32 = 30;
+const MAX_DAYS: u32 = 366;
+const LABEL_LENGTH: usize = 100;
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SummaryQuery {
+    /// Its id or slug.
+    pub brand: Option<String>,
+    /// The default is `post`.
+    #[param(inline)]
+    pub group_by: Option<GroupBy>,
+    /// A time, or a date in the brand's zone (UTC without a brand). The default is 30 days before `until`.
+    pub since: Option<String>,
+    /// A time, which is left out, or a date, which is included. The default is now.
+    pub until: Option<String>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 100, default = 20)]
+    pub limit: Option<String>,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = EngagementSummary)]
+pub struct Summary {
+    pub object: &'static str,
+    pub livemode: bool,
+    pub group_by: GroupBy,
+    /// It covers what was published from this time up to `until`.
+    pub since: Time,
+    pub until: Time,
+    /// The highest total first.
+    pub data: Vec<Group>,
+    pub has_more: bool,
+}
+
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+#[schema(as = EngagementGroup)]
+pub struct Group {
+    /// The id of the post, channel or template.
+    pub id: String,
+    /// The start of the post's text, the channel's name or the template's key. Null for a channel
+    /// or template that was deleted.
+    pub label: Option<String>,
+    pub posts: u64,
+    pub targets: u64,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// Everything but views.
+    pub total: u64,
+}
+
+impl App {
+    pub async fn engagement_summary(&self, caller: &Caller, query: SummaryQuery) -> Result<Summary> {
+        self.admit(caller, Scope::PostsRead).await?;
+        let brand = self.brand_filter(caller, query.brand.as_deref())?;
+        let zone =
+            brand.and_then(|id| Some(self.directory.read().brands.get(caller.org, id)?.settings.zone()));
+        let zone = zone.unwrap_or(TimeZone::UTC);
+
+        let mut problems = Problems::default();
+        let until = edge("until", query.until.as_deref(), &zone, &mut problems).unwrap_or_else(Time::now);
+        let since =
+            edge("since", query.since.as_deref(), &zone, &mut problems).unwrap_or(until - DAY * DEFAULT_DAYS);
+        if problems.is_empty() && (since >= until || until.since(since) > DAY * MAX_DAYS) {
+            problems.add(
+                "out_of_range",
+                "since",
+                format!("`since` must be before `until`, by {MAX_DAYS} days at most."),
+            );
+        }
+        let limit = query.limit.map_or(DEFAULT_LIMIT, |typed| typed.trim().parse().unwrap_or(0));
+        if !(1..=MAX_LIMIT).contains(&limit) {
+            problems.add("out_of_range", "limit", format!("`limit` is a number from 1 to {MAX_LIMIT}."));
+        }
+        problems.finish()?;
+
+        let group_by = query.group_by.unwrap_or_default();
+        let filter = SummaryFilter { group_by, brand, since, until, limit: limit + 1 };
+        let rows = self.projected(caller).await?.engagement_summary(caller.tenant(), filter).await?;
+        Ok(Summary {
+            object: "engagement_summary",
+            livemode: caller.mode().is_live(),
+            group_by,
+            since,
+            until,
+            has_more: rows.len() > limit,
+            data: rows.into_iter().take(limit).map(|row| self.group(caller.org, group_by, row)).collect(),
+        })
+    }
+
+    fn group(&self, org: OrgId, group_by: GroupBy, row: SummaryRow) -> Group {
+        let directory = self.directory.read();
+        let (id, label) = match group_by {
+            GroupBy::Post => {
+                let first_part = row.text.as_ref().and_then(|text| text.renditions.first()?.first());
+                (
+                    PostId::from(row.id).to_string(),
+                    first_part.map(|part| text::truncate(part, LABEL_LENGTH).into()),
+                )
+            }
+            GroupBy::Channel => {
+                let id = ChannelId::from(row.id);
+                (id.to_string(), directory.channels.get(org, id).map(|channel| channel.display_name().into()))
+            }
+            GroupBy::Template => {
+                let id = TemplateId::from(row.id);
+                (id.to_string(), directory.templates.get(org, id).map(|template| template.key.clone()))
+            }
+        };
+        Group {
+            id,
+            label,
+            posts: row.posts,
+            targets: row.targets,
+            counts: row.counts,
+            total: row.counts.total(),
+        }
+    }
+}
+
+/// One end of the period. A date stands for its start, or as `until` for its end.
+fn edge(param: &str, typed: Option<&str>, zone: &TimeZone, problems: &mut Problems) -> Option<Time> {
+    let typed = typed?.trim();
+    if let Ok(date) = Date::strptime("%Y-%m-%d", typed) {
+        let date = if param == "until" { date.tomorrow().unwrap_or(date) } else { date };
+        if let Ok(start) = date.to_zoned_datetime(zone.clone()) {
+            return Some(start.timestamp().into());
+        }
+    }
+    typed.parse().map_err(|error| problems.add("invalid_time", param, format!("`{param}`: {error}."))).ok()
+}

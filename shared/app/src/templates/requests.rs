@@ -1,0 +1,105 @@
+//! What callers send about templates.
+
+use std::collections::BTreeMap;
+
+use crier_domain::refusal::Kind;
+use crier_domain::templates::{Approval, Definition};
+use crier_domain::text::Fit;
+use crier_domain::{Platform, Refusal};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+use crate::Result;
+
+#[derive(Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct TemplateRequest {
+    /// Its id or slug.
+    #[schema(required)]
+    pub brand: String,
+    /// Letters, digits, `_` and `-`. Posts name the template by it, so it cannot be changed.
+    #[schema(required)]
+    pub key: String,
+    /// For people. The default is the key.
+    pub name: Option<String>,
+    /// Anything but `inherit` takes `posts:approve`.
+    pub approval: Option<Approval>,
+    /// Jinja source, for every platform that has no override.
+    #[schema(required)]
+    pub body: String,
+    pub overrides: BTreeMap<Platform, String>,
+    pub fit: BTreeMap<Platform, Fit>,
+    /// A JSON Schema (2020-12) for a post's `data`.
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Value>,
+    /// Samples of data. Each must match the schema and render.
+    #[schema(value_type = Vec<Object>)]
+    pub examples: Vec<Value>,
+}
+
+impl TemplateRequest {
+    pub(super) fn into_definition(self) -> Definition {
+        let Self { body, overrides, fit, variables, examples, .. } = self;
+        Definition { body, overrides, fit, variables, examples }
+    }
+}
+
+/// The fields to replace. Those left out stay as they are in the latest version.
+#[derive(Debug, Default, Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct TemplateUpdate {
+    pub name: Option<String>,
+    /// Overriding the brand's policy, or loosening this, takes `posts:approve`.
+    pub approval: Option<Approval>,
+    pub body: Option<String>,
+    pub overrides: Option<BTreeMap<Platform, String>>,
+    pub fit: Option<BTreeMap<Platform, Fit>>,
+    /// Null removes the schema.
+    #[serde(deserialize_with = "even_null")]
+    #[schema(value_type = Option<Object>)]
+    pub variables: Option<Option<Value>>,
+    #[schema(value_type = Option<Vec<Object>>)]
+    pub examples: Option<Vec<Value>>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<Value>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+impl TemplateUpdate {
+    pub(super) fn over(&self, latest: &Definition) -> Definition {
+        Definition {
+            body: self.body.as_ref().unwrap_or(&latest.body).clone(),
+            overrides: self.overrides.as_ref().unwrap_or(&latest.overrides).clone(),
+            fit: self.fit.as_ref().unwrap_or(&latest.fit).clone(),
+            variables: self.variables.as_ref().unwrap_or(&latest.variables).clone(),
+            examples: self.examples.as_ref().unwrap_or(&latest.examples).clone(),
+        }
+    }
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct TemplateFilter {
+    /// Its id or slug.
+    pub brand: Option<String>,
+    pub key: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct VersionQuery {
+    /// The default is the latest.
+    #[param(value_type = Option<u32>, minimum = 1)]
+    pub version: Option<String>,
+}
+
+impl VersionQuery {
+    pub(super) fn number(&self) -> Result<Option<u32>> {
+        let malformed =
+            |_| Refusal::new(Kind::Malformed, "invalid_value", "`version` is a number from 1.").at("version");
+        self.version.as_ref().map(|typed| typed.trim().parse().map_err(malformed)).transpose()
+    }
+}
