@@ -32,10 +32,14 @@ const PUBLIC: &[(&str, &str, &str)] = &[
     ("channel", "deleted", "channel.deleted"),
     ("template", "version_created", "template.version_created"),
     ("webhook_endpoint", "disabled", "webhook_endpoint.disabled"),
+    ("publication", "published", "publication.published"),
+    ("publication", "failed", "publication.failed"),
+    ("publication", "rejected", "publication.failed"),
+    ("publication", "unknown", "publication.unknown"),
 ];
 
 pub fn types() -> impl Iterator<Item = &'static str> {
-    PUBLIC.iter().map(|(_, _, public)| *public)
+    PUBLIC.chunk_by(|one, next| one.2 == next.2).map(|same| same[0].2)
 }
 
 pub fn has_public_events(kind: &str) -> bool {

@@ -23,12 +23,16 @@ pub enum Work {
     SendHeartbeat,
     SweepRelayAudit,
     ReadEngagement,
+    AdvanceSubmission,
+    AdvanceGroup,
+    SweepRelayAccounts,
 }
 
 impl Work {
     pub const PUBLISHER: &'static str = "publisher";
     pub const ADAPTER_BUILDS: &'static str = "adapter-builds";
     pub const RELAY_UPKEEP: &'static str = "relay-upkeep";
+    pub const RELAY: &'static str = "relay";
 
     /// The queue whose workers do it.
     pub fn queue(self) -> &'static str {
@@ -38,6 +42,7 @@ impl Work {
             | Self::EraseAdapterSecrets
             | Self::SendHeartbeat
             | Self::SweepRelayAudit => Self::RELAY_UPKEEP,
+            Self::AdvanceSubmission | Self::AdvanceGroup | Self::SweepRelayAccounts => Self::RELAY,
             _ => Self::PUBLISHER,
         }
     }
@@ -52,6 +57,8 @@ pub enum Pool {
     Background,
     Sandbox,
     Platform(Platform),
+    /// Payloads on their way to the relay's adapters.
+    Relay,
 }
 
 /// A lane is something that takes one call at a time, such as a channel.
