@@ -7,6 +7,7 @@ use crier_domain::ids::{EventId, OrgId, RequestId};
 use crier_domain::keys::Scope;
 use crier_domain::paging::{Page, Paging};
 use crier_domain::posts::Post;
+use crier_domain::relay::publication::{Publication, PublicationView};
 use crier_domain::templates::Template;
 use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Mode, Record, Refusal, Time};
@@ -128,6 +129,7 @@ impl App {
             Channel::KIND => to_value(ChannelView::of(record)?),
             // Other endpoints receive this, so it shows the host and never the URL.
             Endpoint::KIND => to_value(EndpointView::of(record)?),
+            Publication::KIND => to_value(PublicationView::of(record)?),
             _ => return Err(record.unreadable("its events have no public form").into()),
         };
         object.map_err(Refusal::internal)

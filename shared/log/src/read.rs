@@ -58,6 +58,11 @@ impl Log {
         self.last::<A>(org, id).await?.map_or_else(|| Ok(Loaded::new(org, id)), |record| Loaded::of(&record))
     }
 
+    /// Whether this process has lately seen a message of the aggregate. It takes no read.
+    pub fn has_seen<A: Aggregate>(&self, org: OrgId, id: A::Id) -> bool {
+        self.0.cache.last(&subject::<A>(org, id)).is_some()
+    }
+
     /// The aggregate as this process last saw it, which may be stale.
     pub async fn recent<A: Aggregate>(&self, org: OrgId, id: A::Id) -> Result<Loaded<A>> {
         match self.0.cache.last(&subject::<A>(org, id)) {

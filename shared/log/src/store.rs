@@ -76,6 +76,12 @@ impl Store {
 
     /// Removes every message of a subject, and overwrites each on disk.
     pub async fn erase(&self, subject: &str) -> Result<()> {
+        self.erase_before(subject, u64::MAX).await
+    }
+
+    /// Erases a subject's messages before `sequence`. The oldest goes first, so that a reader never
+    /// takes an older one for the last.
+    pub async fn erase_before(&self, subject: &str, sequence: u64) -> Result<()> {
         #[derive(Deserialize)]
         struct Deleted {
             #[serde(rename = "success")]
@@ -83,8 +89,10 @@ impl Store {
         }
         let call = format!("STREAM.MSG.DELETE.{}", self.name);
         Ok(persist(|| async {
-            while let Some(stored) = self.get_once(Query::Last { last_by_subj: subject }).await? {
-                self.link.api::<Deleted>(&call, &json!({ "seq": stored.sequence })).await?;
+            while let Some(oldest) = self.get_once(Query::Next { seq: 1, next_by_subj: subject }).await?
+                && oldest.sequence < sequence
+            {
+                self.link.api::<Deleted>(&call, &json!({ "seq": oldest.sequence })).await?;
             }
             Ok(())
         })

@@ -4,6 +4,7 @@
 //! NATS never sees, wrap the data keys. Write the secret first, then the event that refers to it.
 
 mod keys;
+mod records;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ use serde::de::DeserializeOwned;
 
 use keys::KEY_BYTES;
 pub use keys::{BadMasterKeys, Key, MasterKeys};
+pub use records::Revised;
 
 const MAX_SECRET_BYTES: usize = 512 << 10;
 const CACHE_BYTES: u64 = 8 << 20;
@@ -61,6 +63,15 @@ fn binding(org: OrgId, owner: Uuid, id: SecretId) -> Vec<u8> {
     [org.uuid(), owner, id.uuid()].map(Uuid::into_bytes).concat()
 }
 
+fn to_json(secret: &impl Serialize) -> Result<Zeroizing<Vec<u8>>> {
+    let json = Zeroizing::new(serde_json::to_vec(secret).map_err(Refusal::internal)?);
+    if json.len() > MAX_SECRET_BYTES {
+        let message = format!("The secret has {} bytes; the limit is {MAX_SECRET_BYTES}.", json.len());
+        return Err(Refusal::new(Kind::TooLarge, "too_large", message));
+    }
+    Ok(json)
+}
+
 fn keys_unavailable(message: impl Into<String>) -> Refusal {
     Refusal::unavailable("keys_unavailable", message)
 }
@@ -83,11 +94,7 @@ impl Vault {
 
     /// Seals a secret under a new id. It never changes: to replace it, put another and erase this one.
     pub async fn put(&self, org: OrgId, owner: Uuid, secret: &impl Serialize) -> Result<SecretId> {
-        let json = Zeroizing::new(serde_json::to_vec(secret).map_err(Refusal::internal)?);
-        if json.len() > MAX_SECRET_BYTES {
-            let message = format!("The secret has {} bytes; the limit is {MAX_SECRET_BYTES}.", json.len());
-            return Err(Refusal::new(Kind::TooLarge, "too_large", message));
-        }
+        let json = to_json(secret)?;
         let id = SecretId::generate();
         let sealed = self.ensure_data_key(org).await?.seal(&json, &binding(org, owner, id));
         // The id is new, so a conflict can only be with an earlier copy of this message.

@@ -76,3 +76,22 @@ async fn the_disk_never_has_a_secret_and_loses_its_ciphertext_on_erasure() {
     assert_eq!(vault.get::<String>(org, owner, id).await.unwrap(), None);
     assert!(!is_on_disk(dir.path(), &sealed));
 }
+
+#[tokio::test]
+async fn a_record_changes_only_from_its_last_revision_which_then_leaves_the_disk() {
+    let dir = tempfile::tempdir().unwrap();
+    let nats = Nats::start(dir.path(), Default::default()).await.unwrap();
+    let (org, vault) = (OrgId::generate(), open(&nats, &MasterKeys::generate()).await);
+    assert!(vault.write(org, "pool.a", &"spent and unspent", 0).await.unwrap());
+    let first = vault.0.store.last(&format!("crier.vault.{org}.record.pool.a")).await.unwrap().unwrap();
+    assert!(is_on_disk(dir.path(), &first.payload));
+
+    assert!(!vault.write(org, "pool.a", &"a rival", 0).await.unwrap());
+    assert!(vault.write(org, "pool.a", &"unspent", first.sequence).await.unwrap());
+
+    assert!(!is_on_disk(dir.path(), &first.payload));
+    let only = vault.next::<String>(org, "pool.*", 0).await.unwrap().unwrap();
+    assert_eq!((only.name.as_str(), only.value.as_str()), ("pool.a", "unspent"));
+    vault.erase_record(org, "pool.a").await.unwrap();
+    assert!(vault.read::<String>(org, "pool.a").await.unwrap().is_none());
+}

@@ -156,7 +156,7 @@ impl Manifest {
         if !is_entry(&self.entry) {
             problems.add("invalid_manifest", "entry", "`entry` must look like `package.module:Class`.");
         }
-        if !is_word(&self.name, |first| first.is_ascii_lowercase() || first.is_ascii_digit(), "_-") {
+        if !is_adapter_name(&self.name) {
             let rule =
                 "`name` must be at most 64 of a-z, 0-9, `_` and `-`, and begin with a letter or digit.";
             problems.add("invalid_manifest", "name", rule);
@@ -238,6 +238,10 @@ fn check_values(fields: &Fields, values: &Settings, noun: &str) -> Problems {
         }
     }
     problems
+}
+
+pub fn is_adapter_name(name: &str) -> bool {
+    is_word(name, |first| first.is_ascii_lowercase() || first.is_ascii_digit(), "_-")
 }
 
 fn is_word(word: &str, first: fn(char) -> bool, marks: &str) -> bool {

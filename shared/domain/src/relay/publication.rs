@@ -3,7 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Aggregate, Mode, Time, typed_id};
+use crate::record::Unreadable;
+use crate::{Aggregate, Mode, Record, Time, typed_id};
 
 typed_id!(PublicationId, "pub");
 
@@ -167,5 +168,26 @@ impl Aggregate for Publication {
 
     fn mode(&self) -> Option<Mode> {
         Some(Mode::Live)
+    }
+}
+
+/// A publication as its webhooks show it.
+#[derive(Serialize)]
+pub struct PublicationView {
+    id: PublicationId,
+    object: &'static str,
+    version: u64,
+    #[serde(flatten)]
+    publication: Publication,
+}
+
+impl PublicationView {
+    pub fn of(record: &Record) -> Result<Self, Unreadable> {
+        Ok(Self {
+            id: record.id.into(),
+            object: Publication::KIND,
+            version: record.version,
+            publication: record.state()?,
+        })
     }
 }

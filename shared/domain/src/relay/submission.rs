@@ -139,6 +139,16 @@ impl Submission {
         }
     }
 
+    /// Queues it again after an attempt that certainly sent nothing.
+    pub fn retry(&self, attempt: PublicationId, until: Time) -> Vec<SubmissionEvent> {
+        let deferred = SubmissionEvent::Deferred { until, lane: self.received.lane };
+        if self.is_in(attempt) { vec![deferred] } else { Vec::new() }
+    }
+
+    pub fn lapse(&self) -> Vec<SubmissionEvent> {
+        if self.stage == Stage::Absent { vec![SubmissionEvent::Lapsed] } else { Vec::new() }
+    }
+
     pub fn confirm_key_erased(&self) -> Vec<SubmissionEvent> {
         match self.stage {
             Stage::Spending { .. } => vec![SubmissionEvent::Finished(Outcome::PUBLISHED)],
