@@ -1,0 +1,57 @@
+//! The relay's REST listener, with RelaySMS's paths and error shapes. Handlers only translate: every
+//! rule is in `crier_relay`.
+
+mod adapters;
+mod auth;
+mod browser;
+mod credentials;
+mod error;
+mod extract;
+mod gateways;
+mod platforms;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{DefaultBodyLimit, FromRef};
+use axum::middleware::{from_fn_with_state, map_response};
+use crier_relay::Relay;
+use url::Url;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Where others reach this listener. Without it, links are made from each request's `Host`.
+    pub public_url: Option<Url>,
+    /// Other sites whose pages may sign in and use the admin routes.
+    pub web_origins: Vec<Url>,
+}
+
+#[derive(Clone)]
+struct Door {
+    relay: Relay,
+    settings: Arc<Settings>,
+    failures: Arc<auth::Failures>,
+}
+
+impl FromRef<Door> for Relay {
+    fn from_ref(door: &Door) -> Self {
+        door.relay.clone()
+    }
+}
+
+/// Serve it with `ConnectInfo<SocketAddr>`.
+pub fn router(relay: Relay, settings: Settings) -> Router {
+    let door = Door { relay, settings: Arc::new(settings), failures: Arc::default() };
+    let admin = auth::routes()
+        .merge(adapters::routes())
+        .merge(credentials::routes())
+        .merge(gateways::routes())
+        .layer(map_response(browser::keep_private));
+    let browsable = admin.merge(platforms::routes()).merge(gateways::public_routes());
+    browsable
+        .method_not_allowed_fallback(error::no_method)
+        .layer(from_fn_with_state(door.clone(), browser::share_with_web_origins))
+        .fallback(error::no_route)
+        .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
+        .with_state(door)
+}
