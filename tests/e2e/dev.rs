@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 
-use crier_tests::{Api, Dev, Fields, Receiver, eventually};
+use crier_tests::{Api, Dev, Fields, Receiver, Settings, eventually, run};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -126,10 +126,13 @@ async fn an_engine_that_dies_is_restarted_and_both_stop_with_crier() {
 }
 
 #[tokio::test]
-async fn a_folder_has_one_dev_and_operators_reach_it_only_while_it_runs() {
+async fn a_folder_or_port_has_one_dev_and_operators_reach_it_only_while_it_runs() {
     let mut dev = Dev::start().await;
 
     dev.run(&["dev", "--port", "0"]).await.refused(&["another `crier dev`", "--data-dir"]);
+    let (other, port) = (tempfile::tempdir().unwrap(), dev.crier.url.rsplit(':').next().unwrap());
+    let args = ["dev", "--port", port, "--data-dir", other.path().to_str().unwrap()];
+    run(&args, &Settings::new()).await.refused(&[port, "--port 0"]);
     let made = dev.run(&["admin", "bootstrap", "--json"]).await.json();
     let me = Api::new(&dev.crier.url, made.text("test_key")).get("/v1/me").await.ok();
     assert_eq!(me["org"], made["org"]);

@@ -1,4 +1,5 @@
 //! Crier as its users meet it: real processes, on real NATS and Postgres. One module for each subject.
+
 mod admin;
 mod api;
 mod channels;
