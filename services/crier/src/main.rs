@@ -4,6 +4,7 @@ mod admin;
 mod cli;
 mod dev;
 mod operator;
+mod relay;
 mod serve;
 mod settings;
 mod signals;
@@ -46,6 +47,8 @@ enum Command {
     Serve(Box<serve::Args>),
     /// Make orgs, API keys and master keys
     Admin(Box<admin::Args>),
+    /// Manage the relay, or send through it as an app does
+    Relay(Box<relay::Args>),
 }
 
 impl Command {
@@ -54,6 +57,7 @@ impl Command {
             Self::Dev(args) => dev::run(*args).await,
             Self::Serve(args) => serve::run(*args).await,
             Self::Admin(args) => admin::run(*args).await,
+            Self::Relay(args) => relay::run(*args).await,
         }
     }
 }

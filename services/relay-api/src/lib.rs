@@ -9,6 +9,7 @@ mod error;
 mod extract;
 mod gateways;
 mod platforms;
+mod publications;
 
 use std::sync::Arc;
 
@@ -51,6 +52,7 @@ pub fn router(relay: Relay, settings: Settings) -> Router {
     browsable
         .method_not_allowed_fallback(error::no_method)
         .layer(from_fn_with_state(door.clone(), browser::share_with_web_origins))
+        .merge(publications::routes(door.relay.clone()))
         .fallback(error::no_route)
         .layer(DefaultBodyLimit::max(extract::MAX_BODY_BYTES))
         .with_state(door)

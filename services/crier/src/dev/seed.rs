@@ -5,10 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use crier_app::posts::PostView;
 use crier_app::{App, Caller};
-use crier_domain::ids::{BrandId, OrgId, RequestId};
+use crier_domain::ids::{BrandId, RequestId};
 use crier_domain::keys::Scope;
 use crier_domain::posts::PostStatus;
 use crier_domain::refusal::Kind;
+use crier_domain::relay::org;
 use crier_domain::{Mode, TypedId};
 use serde::{Deserialize, Serialize};
 use serde_json::{from_value, json};
@@ -16,6 +17,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::admin::issue_key;
 
+/// It is the relay's org too, so that one pair of keys sees both doors.
+pub const ORG_NAME: &str = "Demo";
 const SANDBOXES: [&str; 3] = ["Bluesky", "Mastodon", "Discord"];
 const SAMPLE: &str = "Hello from Crier! This post went through the log to three sandbox channels. 📣";
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(20);
@@ -27,11 +30,6 @@ pub struct Seed {
     pub brand: Option<BrandId>,
     pub test_key: String,
     pub live_key: String,
-}
-
-/// The relay's org, so that one pair of keys sees both doors.
-pub fn org() -> OrgId {
-    OrgId::derive(&[b"relay"])
 }
 
 impl Seed {
@@ -57,7 +55,7 @@ impl Seed {
 }
 
 async fn make_sample(app: &App) -> Result<PostView> {
-    let org = app.create_org("Demo", Some(org())).await?;
+    let org = app.create_org(ORG_NAME, Some(org())).await?;
     let once =
         |step: &str| Caller::operator(org, Mode::Test).with_idempotency(format!("crier dev: {step}"), step);
     let brand = app.create_brand(&once("brand"), &from_value(json!({"name": "Demo"}))?).await?.object.id;

@@ -12,6 +12,8 @@ use serde_json::json;
 #[derive(Serialize)]
 pub struct Description<'a> {
     pub url: &'a str,
+    pub relay_url: &'a str,
+    pub grpc_url: &'a str,
     pub nats_url: &'a str,
     pub database_url: &'a str,
     pub org: OrgId,
@@ -29,7 +31,7 @@ pub struct Welcome<'a> {
 
 impl fmt::Display for Welcome<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Description { url, brand, test_key, .. } = self.description;
+        let Description { url, relay_url, grpc_url, brand, test_key, .. } = self.description;
         if let Some(post) = self.sample {
             writeln!(f, "\nSample post {}: {}", post.id, post.status)?;
             for target in &post.targets {
@@ -39,6 +41,7 @@ impl fmt::Display for Welcome<'_> {
             }
         }
         writeln!(f, "\n  API       {url}/v1/openapi.json")?;
+        writeln!(f, "  Relay     {relay_url}, and gRPC at {grpc_url}")?;
         writeln!(f, "  Keys      {}", self.path.display())?;
 
         let post = json!({"brand": brand, "content": {"body": "Hello, world"}});

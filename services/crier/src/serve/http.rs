@@ -13,9 +13,11 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto::Builder;
 use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 /// A connection past this number is closed at once.
@@ -23,12 +25,14 @@ const MAX_CONNECTIONS: u32 = 8192;
 /// For a request's headers, and between requests. Load balancers keep idle connections for 60 s, and
 /// should be the ones to close them.
 const SILENCE_LIMIT: Duration = Duration::from_secs(75);
+const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// For open requests when the process stops. A stream of events would never end by itself.
 const DRAIN_LIMIT: Duration = Duration::from_secs(15);
 
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
+    tls: Option<TlsAcceptor>,
 }
 
 impl Listener {
@@ -42,14 +46,19 @@ impl Listener {
         };
         let socket =
             bind().with_context(|| format!("cannot listen on {address} (choose another with {setting})"))?;
-        Ok(Self { address: socket.local_addr()?, socket })
+        Ok(Self { address: socket.local_addr()?, socket, tls: None })
+    }
+
+    pub fn with_tls(self, acceptor: TlsAcceptor) -> Self {
+        Self { tls: Some(acceptor), ..self }
     }
 
     /// How this machine reaches it.
     pub fn url(&self) -> String {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
         match self.address.ip().is_unspecified() {
-            true => format!("http://{}:{}", Ipv4Addr::LOCALHOST, self.address.port()),
-            false => format!("http://{}", self.address),
+            true => format!("{scheme}://{}:{}", Ipv4Addr::LOCALHOST, self.address.port()),
+            false => format!("{scheme}://{}", self.address),
         }
     }
 
@@ -61,9 +70,16 @@ impl Listener {
         while let Some(accepted) = stop.run_until_cancelled(self.socket.accept()).await {
             match (accepted, slots.clone().try_acquire_owned()) {
                 (Ok((stream, peer)), Ok(slot)) => {
-                    let connection = converse(stream, peer, router.clone(), stop.child_token());
+                    let _ = stream.set_nodelay(true);
+                    let (tls, router, stop) = (self.tls.clone(), router.clone(), stop.child_token());
                     tokio::spawn(async move {
-                        connection.await;
+                        if let Some(tls) = tls {
+                            if let Ok(Ok(stream)) = timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await {
+                                Box::pin(converse(stream, peer, router, stop)).await;
+                            }
+                        } else {
+                            converse(stream, peer, router, stop).await;
+                        }
                         drop(slot);
                     });
                 }
@@ -79,8 +95,12 @@ impl Listener {
     }
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, stop: CancellationToken) {
-    let _ = stream.set_nodelay(true);
+async fn converse(
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    peer: SocketAddr,
+    router: Router,
+    stop: CancellationToken,
+) {
     let router = TowerToHyperService::new(router);
     let asked = CancellationToken::new();
     let service = service_fn({

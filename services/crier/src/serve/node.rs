@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::http::Listener;
+use super::relay::{self, RelayUrls};
 use super::{Role, Roles};
 use crate::settings::{DEFAULT_PORT, Opened, Settings, Stores};
 
@@ -24,6 +25,7 @@ pub struct Node {
     pub app: App,
     /// Where the API and the health routes listen, with no slash at the end.
     pub url: String,
+    pub relay: RelayUrls,
     tasks: Tasks,
     /// Outlives the tasks, whose open calls need its views.
     _follower: AbortOnDropHandle<()>,
@@ -31,14 +33,14 @@ pub struct Node {
 
 /// What runs until the process stops.
 #[derive(Default)]
-struct Tasks {
+pub(super) struct Tasks {
     running: JoinSet<&'static str>,
-    stop: CancellationToken,
+    pub stop: CancellationToken,
 }
 
 impl Tasks {
     /// `task` is given a token, and returns once that is cancelled and its open work is done.
-    fn spawn<F>(&mut self, name: &'static str, task: impl FnOnce(CancellationToken) -> F)
+    pub fn spawn<F>(&mut self, name: &'static str, task: impl FnOnce(CancellationToken) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
@@ -80,10 +82,11 @@ impl Node {
         if roles.has(Role::Projector) {
             tasks.spawn("projector", |stop| crier_projector::run(log, projections, stop));
         }
-        tasks.spawn("listener", |stop| listener.serve(routes, stop));
-
         let follower = AbortOnDropHandle::new(tokio::spawn(follower.run(CancellationToken::new())));
-        Ok(Self { app, url, tasks, _follower: follower })
+        let relay = relay::start(roles, stores, settings, &app, &mut tasks).await?;
+        // Last, so that a process is not ready before all its listeners are.
+        tasks.spawn("listener", |stop| listener.serve(routes, stop));
+        Ok(Self { app, url, relay, tasks, _follower: follower })
     }
 
     /// Runs until `stop` is cancelled, then takes no more work and finishes what is open. If a role ends

@@ -1,0 +1,76 @@
+//! The relay's roles.
+
+use std::net::Ipv4Addr;
+
+use anyhow::{Context, Result, ensure};
+use crier_app::App;
+use crier_relay::Relay;
+use crier_relay::admin::AdminSettings;
+
+use super::http::Listener;
+use super::node::Tasks;
+use super::{Role, Roles, tls};
+use crate::operator::catch_up;
+use crate::settings::{DEFAULT_GRPC_PORT, DEFAULT_RELAY_PORT, Settings, Stores};
+
+/// Where the relay's listeners are, in a process that has them.
+#[derive(Default)]
+pub struct RelayUrls {
+    pub rest: Option<String>,
+    pub grpc: Option<String>,
+}
+
+/// The Directory must be following the log.
+pub async fn start(
+    roles: &Roles,
+    stores: &Stores,
+    settings: &Settings,
+    app: &App,
+    tasks: &mut Tasks,
+) -> Result<RelayUrls> {
+    let mut urls = RelayUrls::default();
+    if !roles.has_relay() {
+        return Ok(urls);
+    }
+    ensure!(
+        stores.master_keys.is_some(),
+        "CRIER_MASTER_KEYS (--master-keys) is missing, and the relay needs it: make a key with \
+         `crier admin keys generate`"
+    );
+    catch_up(&app.directory).await?;
+    let args = &settings.relay;
+    if let Some(name) = args.org_name {
+        app.create_org(name, Some(crier_domain::relay::org())).await?;
+    }
+    let mut admin = AdminSettings::default();
+    admin.adapters.python_folders.push(crier_engines::tools_dir().join("peers/python/bin"));
+    let relay = Relay::open(app.clone(), args.for_relay(), admin).await.context("cannot start the relay")?;
+
+    if roles.has(Role::Relay) {
+        let address = args.relay_listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_RELAY_PORT).into());
+        let listener = Listener::bind(address, "CRIER_RELAY_LISTEN")?;
+        urls.rest = Some(listener.url());
+        let routes = crier_relay_api::router(relay.clone(), Default::default());
+        tasks.spawn("relay's listener", |stop| listener.serve(routes, stop));
+    }
+    if roles.has(Role::Grpc) {
+        let address = args.grpc_listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_GRPC_PORT).into());
+        let mut listener = Listener::bind(address, "CRIER_GRPC_LISTEN")?;
+        if let Some((chain, key)) = args.grpc_tls_cert.as_ref().zip(args.grpc_tls_key.as_ref()) {
+            let acceptor =
+                tls::acceptor(chain, key).context("CRIER_GRPC_TLS_CERT or CRIER_GRPC_TLS_KEY is wrong")?;
+            listener = listener.with_tls(acceptor);
+        }
+        urls.grpc = Some(listener.url());
+        let routes = crier_grpc::router(relay.clone(), tasks.stop.clone())?;
+        tasks.spawn("gRPC listener", |stop| listener.serve(routes, stop));
+    }
+    if roles.has(Role::RelayWorker) {
+        let relay = relay.clone();
+        tasks.spawn("relay's worker", |stop| async move { relay.work(stop).await });
+    } else if roles.has(Role::Grpc) {
+        let relay = relay.clone();
+        tasks.spawn("adapters' upkeep", |stop| async move { relay.keep_adapters_ready(stop).await });
+    }
+    Ok(urls)
+}
