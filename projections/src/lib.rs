@@ -11,6 +11,7 @@ mod database;
 mod deliveries;
 mod engagement;
 mod events;
+mod media;
 mod paging;
 mod posts;
 mod writer;
@@ -85,4 +86,5 @@ projections! {
     deliveries,
     audit,
     engagement,
+    media,
 }

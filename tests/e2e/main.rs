@@ -5,6 +5,8 @@ mod api;
 mod channels;
 mod dev;
 mod faults;
+mod media;
+mod platforms;
 mod posts;
 mod scheduling;
 mod serve;

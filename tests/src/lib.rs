@@ -8,6 +8,9 @@ mod dev;
 pub mod fakes;
 pub mod pds;
 mod receiver;
+pub mod s3;
+pub mod samples;
+mod uploads;
 mod wait;
 mod world;
 
@@ -15,5 +18,6 @@ pub use api::{Api, Fields, Reply, http_client};
 pub use binary::{Ran, Server, Settings, binary, run};
 pub use dev::Dev;
 pub use receiver::{Answer, Hook, Receiver};
+pub use uploads::download;
 pub use wait::{Outcome, PATIENCE, eventually};
 pub use world::{Org, World, serve};

@@ -12,5 +12,8 @@ pub async fn run(app: App, cancel: CancellationToken) {
         let app = app.clone();
         async move { app.run_job(job).await }
     };
-    app.log.work(Work::PUBLISHER, slots, cancel, work).await;
+    tokio::select! {
+        () = app.log.work(Work::PUBLISHER, slots, cancel, work) => {}
+        () = app.keep_sweeping_uploads() => {}
+    }
 }

@@ -45,6 +45,12 @@ impl Caller {
         self
     }
 
+    /// For an upload, whose fingerprint is taken from the file once that has arrived.
+    pub fn with_upload_idempotency(mut self, key: impl Into<String>) -> Self {
+        self.idempotency_key = Some(key.into());
+        self
+    }
+
     /// The caller for one item of a batch, whose idempotency key is the batch's with its place.
     pub fn for_item(&self, index: usize, fingerprint: impl FnOnce() -> String) -> Self {
         match &self.idempotency_key {

@@ -30,6 +30,8 @@ impl App {
                 .map(drop),
             Work::Remove(number) => Box::pin(self.remove(job, post.target(number))).await,
             Work::ReadEngagement => Box::pin(self.read_engagement(job)).await,
+            Work::ExpireMedia => Box::pin(self.expire_media(job)).await,
+            Work::EraseMedia => Box::pin(self.erase_media(job)).await,
             Work::CheckChannel => Box::pin(self.check_channel(job)).await,
             Work::EraseChannelSecrets => Box::pin(self.erase_retired::<Channel>(job)).await,
             Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,

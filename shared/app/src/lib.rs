@@ -11,6 +11,7 @@ pub mod engagement;
 pub mod events;
 mod jobs;
 pub mod keys;
+pub mod media;
 mod orgs;
 pub mod platforms;
 pub mod posts;
@@ -49,6 +50,7 @@ pub struct Settings {
     pub publishing: PublishPolicy,
     pub scheduling: agenda::Policy,
     pub channel_check_every: Duration,
+    pub media: media::MediaSettings,
 }
 
 impl Settings {
@@ -60,6 +62,7 @@ impl Settings {
             publishing: PublishPolicy::default(),
             scheduling: agenda::Policy::default(),
             channel_check_every: crier_domain::time::DAY,
+            media: Default::default(),
         }
     }
 
@@ -81,6 +84,7 @@ pub struct Parts {
     pub projections: Projections,
     requests: rate::Requests,
     denials: audit::Denials,
+    media: media::Shared,
     outcomes: webhooks::Outcomes,
     templates: templates::Library,
 }
@@ -97,6 +101,7 @@ impl App {
             net: Client::new(settings.allowed.clone()),
             requests: rate::Requests::new(settings.rate_limit),
             denials: Default::default(),
+            media: Default::default(),
             outcomes: Default::default(),
             templates: Default::default(),
             log,

@@ -6,30 +6,45 @@ use std::str::FromStr;
 use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::{Aes256Gcm, Nonce};
 use base64::prelude::*;
+use hmac::{Hmac, Mac};
 use secrecy::zeroize::Zeroizing;
+use sha2::Sha256;
 
 pub const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 12;
 const MAX_ID_LENGTH: usize = 32;
 
 #[derive(Clone)]
-pub struct Key(Aes256Gcm);
+pub struct Key {
+    cipher: Aes256Gcm,
+    signer: Hmac<Sha256>,
+}
 
 impl Key {
     pub fn new(bytes: &[u8]) -> Option<Self> {
-        Aes256Gcm::new_from_slice(bytes).ok().map(Self)
+        let derived =
+            Hmac::<Sha256>::new_from_slice(bytes).ok()?.chain_update("signing").finalize().into_bytes();
+        Some(Self {
+            cipher: Aes256Gcm::new_from_slice(bytes).ok()?,
+            signer: Hmac::new_from_slice(&derived).ok()?,
+        })
+    }
+
+    /// HMAC-SHA256 under a key that is derived from this one.
+    pub fn signer(&self) -> Hmac<Sha256> {
+        self.signer.clone()
     }
 
     /// A random nonce, then the ciphertext. It opens only with the same `context`.
     pub fn seal(&self, plain: &[u8], context: &[u8]) -> Vec<u8> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let sealed = self.0.encrypt(&Nonce::from(nonce), Payload { msg: plain, aad: context });
+        let sealed = self.cipher.encrypt(&Nonce::from(nonce), Payload { msg: plain, aad: context });
         [&nonce[..], &sealed.expect("AES-GCM takes up to 64 GiB")].concat()
     }
 
     pub fn open(&self, sealed: &[u8], context: &[u8]) -> Option<Zeroizing<Vec<u8>>> {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        self.0.decrypt(&Nonce::from(*nonce), Payload { msg, aad: context }).ok().map(Zeroizing::new)
+        self.cipher.decrypt(&Nonce::from(*nonce), Payload { msg, aad: context }).ok().map(Zeroizing::new)
     }
 }
 

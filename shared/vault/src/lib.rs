@@ -5,6 +5,7 @@
 
 mod keys;
 mod records;
+mod signing;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -12,6 +12,7 @@ use crier_log::{Loaded, Tx};
 use futures::future::join_all;
 
 use super::compose::{Composition, needs_approval};
+use super::media::mark_used;
 use super::{EditRequest, MAX_BATCH, PostRequest, PostView, Preview, ReviewRequest};
 use crate::{App, Caller, Result, Written};
 
@@ -57,6 +58,7 @@ impl App {
         let _turn = calendar.turn(wish).await;
         let (calendar, frozen) = (&calendar, &revision);
         let create = |tx: Tx, post: Loaded<Post>| async move {
+            mark_used(&tx, caller, &frozen.text.media).await?;
             let timing = if draft {
                 Timing::Wished(wish)
             } else {
@@ -115,10 +117,9 @@ impl App {
                 let (whole, mut problems) =
                     (request.over(&post.state, self.text(post.anchor).await?), Problems::default());
                 let composition = self.compose(caller, &calendar.brand, id, whole, &mut problems).await?;
-                post = tx.stage(
-                    &post,
-                    post.state.edit(id, composition.freeze(caller, &calendar.brand, problems)?)?,
-                );
+                let revision = composition.freeze(caller, &calendar.brand, problems)?;
+                mark_used(&tx, caller, &revision.text.media).await?;
+                post = tx.stage(&post, post.state.edit(id, revision)?);
             }
             calendar.move_post(&tx, post, request.publish_at.as_deref(), request.publish_by.as_deref()).await
         };

@@ -6,6 +6,7 @@ use crier_domain::brands::Brand;
 use crier_domain::channels::{Channel, ChannelStatus, provider};
 use crier_domain::directory::Row;
 use crier_domain::ids::{ChannelId, PostId};
+use crier_domain::media::{self, Checked};
 use crier_domain::posts::{MAX_CHANNELS, Metadata, Revision, Text};
 use crier_domain::text::{self, Counting, Fitted, Rules, Violation};
 use crier_domain::{Platform, Problem, Problems, Refusal, TypedId};
@@ -67,6 +68,7 @@ impl Rendition {
 struct Version {
     rules: Rules,
     fitted: Fitted,
+    media: Checked,
     /// The request's field that it came from.
     param: String,
 }
@@ -108,6 +110,7 @@ impl App {
             template: self.template_use(caller, brand, &mut request, problems)?,
             content: request.content,
             metadata: request.metadata.unwrap_or_default(),
+            media: self.choose_media(caller, brand.id, &request.media.unwrap_or_default(), problems).await?,
             ..Text::default()
         };
         text.metadata.check(problems);
@@ -125,9 +128,11 @@ impl App {
         };
         for channel in chosen {
             let rules = Rules::of(channel.platform, channel.link.account.limits);
+            let rules = if text.media.is_empty() { rules } else { rules.with_media() };
             let place = versions.iter().position(|version| version.rules == rules).unwrap_or_else(|| {
                 let (fitted, param) = source.fit(brand, post, &rules);
-                versions.push(Version { rules, fitted, param });
+                let media = media::check(channel.platform, text.media.iter().map(|asset| &asset.file));
+                versions.push(Version { rules, fitted, media, param });
                 versions.len() - 1
             });
             channels.push((channel, place));
@@ -197,8 +202,12 @@ impl Composition {
     }
 
     pub fn preview(self, caller: &Caller, brand: &Brand) -> Result<Preview> {
-        let rendition = |(channel, Version { rules, fitted, .. }): (&Row<Channel>, &Version)| {
-            Rendition::new(Some(channel.id), provider(channel.mode, channel.platform), rules, fitted)
+        let rendition = |(channel, Version { rules, fitted, media, .. }): (&Row<Channel>, &Version)| {
+            let mut rendition =
+                Rendition::new(Some(channel.id), provider(channel.mode, channel.platform), rules, fitted);
+            rendition.violations.extend_from_slice(&media.violations);
+            rendition.notices.extend_from_slice(&media.notices);
+            rendition
         };
         let renditions: Vec<_> = self.each().map(rendition).collect();
         let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());
@@ -211,12 +220,17 @@ impl Composition {
     /// The revision to store; or every problem, on every channel, at once.
     pub fn freeze(mut self, caller: &Caller, brand: &Brand, mut problems: Problems) -> Result<Revision> {
         for (channel, version) in self.each() {
-            for violation in &version.fitted.violations {
+            let of_text =
+                version.fitted.violations.iter().map(|violation| (violation, version.param.clone()));
+            let of_media = (version.media.violations.iter()).map(|violation| {
+                (violation, violation.media.map_or("media".into(), |index| format!("media[{index}]")))
+            });
+            for (violation, param) in of_text.chain(of_media) {
                 let mut detail = serde_json::json!(violation);
                 (detail["channel"], detail["platform"]) =
                     (channel.id.to_string().into(), channel.platform.to_string().into());
                 let cause = format!("{}: {}", channel.display_name(), violation.message);
-                problems.push(Problem::new(violation.code, &version.param, cause).with_detail(detail));
+                problems.push(Problem::new(violation.code, param, cause).with_detail(detail));
             }
         }
         problems.finish()?;

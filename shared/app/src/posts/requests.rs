@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crier_domain::ids::{ChannelId, PostId};
+use crier_domain::media::MediaId;
 use crier_domain::posts::{Content, Metadata, Post, PostStatus, TemplateUse, Text};
 use serde::Deserialize;
 use serde_json::Value;
@@ -26,6 +27,8 @@ pub struct PostRequest {
     /// In an edit, what the post was rendered from. It stands in for `template` and `data`.
     #[serde(skip)]
     pub kept_template: Option<TemplateUse>,
+    /// Up to 10 pictures or one video, which go with the first part.
+    pub media: Option<Vec<MediaId>>,
     /// Up to 100. By default, all of the brand's active channels.
     pub channels: Option<Vec<ChannelId>>,
     /// `now` (the default), `next_slot`, or a time with a zone up to 366 days ahead.
@@ -52,6 +55,7 @@ pub struct EditRequest {
     pub template: Option<String>,
     #[schema(value_type = Option<Object>)]
     pub data: Option<Value>,
+    pub media: Option<Vec<MediaId>>,
     pub channels: Option<Vec<ChannelId>>,
     pub metadata: Option<Metadata>,
     /// `now`, `next_slot` or a time.
@@ -65,6 +69,7 @@ impl EditRequest {
         self.content.is_some()
             || self.template.is_some()
             || self.data.is_some()
+            || self.media.is_some()
             || self.channels.is_some()
             || self.metadata.is_some()
     }
@@ -80,6 +85,7 @@ impl EditRequest {
             channels: edit
                 .channels
                 .or_else(|| Some(post.targets.iter().map(|target| target.channel).collect())),
+            media: edit.media.or_else(|| Some(text.media.iter().map(|asset| asset.id).collect())),
             metadata: edit.metadata.or(Some(text.metadata)),
             ..PostRequest::default()
         }

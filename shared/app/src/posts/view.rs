@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::engagement::Engagement;
+use crate::media::AssetView;
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Post)]
@@ -34,6 +35,7 @@ pub struct PostView {
     pub requested_publish_at: Option<String>,
     /// Whether it holds one of the brand's slots.
     pub slot: bool,
+    pub media: Vec<AssetView>,
     pub metadata: Metadata,
     pub approval: Approval,
     pub targets: Vec<TargetView>,
@@ -128,6 +130,7 @@ impl PostView {
             template: text.template.as_ref().map(|template| template.id),
             template_version: text.template.as_ref().map(|template| template.version),
             data: text.template.map(|template| template.data),
+            media: text.media.into_iter().map(Into::into).collect(),
             metadata: text.metadata,
             version,
             created_at: post.created_at,

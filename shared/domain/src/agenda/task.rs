@@ -26,6 +26,8 @@ pub enum Work {
     AdvanceSubmission,
     AdvanceGroup,
     SweepRelayAccounts,
+    ExpireMedia,
+    EraseMedia,
 }
 
 impl Work {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::rules::{ImageRules, VideoRules};
 use super::{Bounds, File, Format, Video};
 use crate::Platform;
-use crate::text::{Limits, Rules, Violation};
+use crate::text::Violation;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Checked {
@@ -17,14 +17,11 @@ pub struct Checked {
 /// Finds every problem that `files` have on `platform`.
 pub fn check<'f>(platform: Platform, files: impl ExactSizeIterator<Item = &'f File> + Clone) -> Checked {
     let mut checked = Checked::default();
+    if files.len() == 0 {
+        return checked;
+    }
     let (count, images) = (files.len(), ImageRules::of(platform));
     let has_video = files.clone().any(|file| file.video.is_some());
-    if count == 0 && Rules::of(platform, Limits::default()).needs_media() {
-        let needed = if images.is_some() { "a picture or video" } else { "a video" };
-        checked
-            .violations
-            .push(Violation::new("media_required", format!("A post to {platform} needs {needed}.")));
-    }
     if has_video && count > 1 {
         checked.violations.push(Violation::new("video_alone", "A video must be the only media of its post."));
     } else if let Some(most) = images.as_ref().map(|rules| rules.most).filter(|most| count > *most) {
@@ -209,7 +206,6 @@ mod tests {
 
     #[test]
     fn the_set_is_checked_as_well_as_each_file() {
-        assert_eq!(codes(Platform::Instagram, &[]), ["media_required"]);
         assert_eq!(codes(Platform::Bluesky, &vec![photo(1, 1, 1); 5]), ["too_much_media"]);
         assert_eq!(codes(Platform::Discord, &[photo(1, 1, 1), film(1000, 30.0, "h264")]), ["video_alone"]);
         assert_eq!(codes(Platform::Instagram, &[photo(1, 900, 1600)]), ["media_aspect_ratio"]);

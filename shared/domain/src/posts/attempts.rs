@@ -28,11 +28,11 @@ impl Default for PublishPolicy {
 
 impl PublishPolicy {
     /// Time for a worker to store its result, and for clocks to differ, before an attempt counts as lost.
-    fn margin(self) -> Duration {
+    pub(super) fn margin(self) -> Duration {
         self.attempt_timeout.min(Duration::from_secs(10))
     }
 
-    fn overdue_at(self, now: Time) -> Time {
+    pub(super) fn overdue_at(self, now: Time) -> Time {
         now + self.attempt_timeout + self.margin()
     }
 
@@ -167,7 +167,7 @@ impl Post {
         change.finish()
     }
 
-    /// An attempt that is still open past its time may or may not have posted.
+    /// An attempt that is still open past its time may or may not have posted, unless it was only uploading.
     pub fn declare_lost(
         &self,
         id: TargetId,
@@ -179,8 +179,8 @@ impl Post {
         else {
             return vec![];
         };
-        let failure =
-            Failure::new(Class::Uncertain, "worker_lost", "The worker stopped before it recorded a result.");
+        let class = if target.sending_since.is_some() { Class::Uncertain } else { Class::Transient };
+        let failure = Failure::new(class, "worker_lost", "The worker stopped before it recorded a result.");
         self.fail(id, target.attempts, &failure, now, jitter, policy)
     }
 

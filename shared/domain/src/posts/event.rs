@@ -63,6 +63,19 @@ pub enum PostEvent {
     DoubtCleared {
         target: TargetId,
     },
+    UploadsStarted {
+        target: TargetId,
+        overdue_at: Time,
+    },
+    UploadLanded {
+        target: TargetId,
+        handle: String,
+    },
+    /// Stored before the first part is sent, as `AttemptStarted` is for a post without media.
+    UploadsFinished {
+        target: TargetId,
+        overdue_at: Time,
+    },
     /// `overdue_at` is the open attempt's time for the next part.
     PartLanded {
         target: TargetId,
@@ -127,6 +140,9 @@ impl PostEvent {
         match *self {
             Self::AttemptStarted { target, .. }
             | Self::DoubtCleared { target }
+            | Self::UploadsStarted { target, .. }
+            | Self::UploadLanded { target, .. }
+            | Self::UploadsFinished { target, .. }
             | Self::PartLanded { target, .. }
             | Self::AttemptFailed { target, .. }
             | Self::TargetDeferred { target, .. }
@@ -260,12 +276,20 @@ impl Target {
                 (self.due_at, self.sending_since, self.throttled_until) = (Some(overdue_at), Some(at), None);
             }
             PostEvent::DoubtCleared { .. } => self.doubt = None,
+            &PostEvent::UploadsStarted { overdue_at, .. } => {
+                (self.due_at, self.sending_since) = (Some(overdue_at), None)
+            }
+            PostEvent::UploadLanded { handle, .. } => self.uploads.push(handle.clone()),
+            &PostEvent::UploadsFinished { overdue_at, .. } => {
+                (self.due_at, self.sending_since) = (Some(overdue_at), Some(at))
+            }
             PostEvent::PartLanded { landed, overdue_at, .. } => {
                 if self.landed.is_empty() && landed.permalink.is_some() {
                     self.permalink.clone_from(&landed.permalink);
                 }
                 self.landed.push(Landed { permalink: None, ..landed.clone() });
                 (self.doubt, self.setbacks) = (None, 0);
+                self.uploads.clear();
                 if overdue_at.is_some() {
                     (self.due_at, self.sending_since) = (*overdue_at, Some(at));
                 }
@@ -277,6 +301,9 @@ impl Target {
                         since: self.doubt.map_or(sending_since, |doubt| doubt.since),
                         until: at,
                     });
+                }
+                if failure.code == Failure::UPLOAD_EXPIRED {
+                    self.uploads.clear();
                 }
                 self.setbacks += 1;
                 (self.error, self.throttled_until) = (Some(failure.into()), failure.retry_at);
@@ -321,6 +348,7 @@ impl Target {
 
     fn finish(&mut self, status: TargetStatus) {
         (self.status, self.due_at, self.sending_since) = (status, None, None);
+        self.uploads.clear();
     }
 
     pub(super) fn can_be_canceled(&self) -> bool {

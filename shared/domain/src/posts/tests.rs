@@ -115,6 +115,25 @@ fn verdict(revision: Option<u32>) -> Verdict {
 }
 
 #[test]
+fn an_attempt_lost_while_it_uploads_leaves_no_doubt_and_keeps_its_handles() {
+    let mut story = Story::on(&[Platform::Mastodon], 1);
+    let id = story.id(0);
+    story.start(0);
+    story.apply(story.post.start_uploads(id, 1, 0, story.now, POLICY));
+    story.apply(story.post.upload_landed(id, 1, 0, "handle"));
+
+    story.lose_worker();
+    assert_eq!((story.first().doubt, &story.first().uploads[..]), (None, &["handle".to_owned()][..]));
+    assert_eq!(story.post.finish_uploads(id, 1, 0, story.now, POLICY), [], "the late worker may not post");
+
+    story.start(0);
+    story.apply(story.post.start_uploads(id, 2, 0, story.now, POLICY));
+    story.apply(story.post.finish_uploads(id, 2, 0, story.now, POLICY));
+    story.lose_worker();
+    assert!(story.first().doubt.is_some());
+}
+
+#[test]
 fn a_repeated_job_starts_one_attempt() {
     let mut story = Story::on(&[Platform::Telegram], 1);
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::media::Asset;
 use crate::templates::TemplateId;
 use crate::text::Fit;
 use crate::{Platform, Problems, Refusal};
@@ -96,6 +97,9 @@ pub struct Text {
     pub template: Option<TemplateUse>,
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
+    /// It goes with the first part.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Asset>,
     /// Each distinct thread, once.
     pub renditions: Vec<Vec<String>>,
     /// In the order of the post's targets.

@@ -1,0 +1,14 @@
+-- Deleted media keeps its row, so that its id still works as a cursor.
+CREATE TABLE media (
+    org uuid NOT NULL,
+    id uuid NOT NULL,
+    brand uuid NOT NULL,
+    -- Where it was created.
+    position bigint NOT NULL,
+    mode smallint NOT NULL,
+    deleted boolean NOT NULL,
+    state bytea NOT NULL,
+    PRIMARY KEY (org, id)
+);
+CREATE INDEX media_by_position ON media (org, mode, position) WHERE NOT deleted;
+CREATE INDEX media_by_brand ON media (brand, mode, position) WHERE NOT deleted;
