@@ -4,6 +4,7 @@
 //! waits for Postgres, so this tries for ever, and rebuilds whatever it finds missing.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::time::Duration;
 
 use crier_domain::Refusal;
@@ -76,10 +77,7 @@ impl Projector {
         let mut following = self.log.follow(position);
         let mut gather_until = Instant::now();
         loop {
-            let Ok(first) = timeout(CHECK_EVERY, following.next_batch()).await else {
-                timeout(CONNECT_TIMEOUT, writer.check()).await??;
-                continue;
-            };
+            let first = wait_for_news(&mut following, &mut writer).await?;
             let gathered =
                 Gathered::until(first, &mut following, gather_until).await.map_err(WriteError::from)?;
             let gather = MAX_GATHER.min(GATHER_PER_RECORD * gathered.records);
@@ -107,6 +105,16 @@ impl Projector {
         timeout(WRITE_TIMEOUT, writer.rebuild()).await??;
         self.must_rebuild = false;
         Ok((writer, 0))
+    }
+}
+
+async fn wait_for_news(following: &mut Following, writer: &mut Writer) -> Result<Batch, Stop> {
+    let mut news = pin!(following.next_batch());
+    loop {
+        match timeout(CHECK_EVERY, &mut news).await {
+            Ok(batch) => return Ok(batch),
+            Err(_) => timeout(CONNECT_TIMEOUT, writer.check()).await??,
+        }
     }
 }
 

@@ -60,7 +60,8 @@ impl Log {
 }
 
 impl Following {
-    /// Waits for news, through any outage, and returns all that has arrived. Cancelling it loses nothing.
+    /// Waits for news, through any outage, and returns all that has arrived. Cancelling it loses no
+    /// record, but starts afresh any repair that was under way.
     pub async fn next_batch(&mut self) -> Batch {
         loop {
             let before = self.through;

@@ -9,7 +9,7 @@ use crier_domain::Time;
 use futures::{FutureExt, StreamExt};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use crate::link::{Failure, Link, REPLY_TIMEOUT};
 
@@ -26,6 +26,8 @@ pub struct Puller {
     /// What the open pull may still bring.
     messages_left: usize,
     bytes_left: usize,
+    /// When the pull was sent or last answered. Kept here, so that a cancelled wait still counts as silence.
+    heard_at: Instant,
     /// How many messages the consumer had waiting when it was found or made.
     pub backlog: u64,
 }
@@ -57,6 +59,7 @@ impl Puller {
             pulls: 0,
             messages_left: 0,
             bytes_left: 0,
+            heard_at: Instant::now(),
             backlog: info.num_pending,
         })
     }
@@ -72,6 +75,7 @@ impl Puller {
         let send = self.link.client.publish_with_reply(self.call.clone(), reply, request.to_string().into());
         self.link.while_up(async { send.await.map_err(Failure::other) }).await?;
         self.pulls += 1;
+        self.heard_at = Instant::now();
         (self.messages_left, self.bytes_left) = (messages, bytes);
         Ok(())
     }
@@ -79,7 +83,7 @@ impl Puller {
     /// Waits for a message of the open pull; `None` once that pull is over.
     pub async fn next(&mut self) -> Result<Option<Delivery>, Failure> {
         while self.is_pulling() {
-            let reply = timeout(EXPIRY + REPLY_TIMEOUT, self.replies.next());
+            let reply = timeout_at(self.heard_at + EXPIRY + REPLY_TIMEOUT, self.replies.next());
             let reply =
                 self.link.while_up(async { reply.await.ok().flatten().ok_or(Failure::Silent) }).await?;
             if let Some(delivery) = self.accept(reply)? {
@@ -100,6 +104,7 @@ impl Puller {
     }
 
     fn accept(&mut self, reply: Message) -> Result<Option<Delivery>, Failure> {
+        self.heard_at = Instant::now();
         let Some(status) = reply.status else {
             self.messages_left = self.messages_left.saturating_sub(1);
             self.bytes_left = self.bytes_left.saturating_sub(reply.length);

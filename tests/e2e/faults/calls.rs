@@ -1,12 +1,12 @@
-//! Calls that are slow, or keep failing, while several processes come and go.
+//! Calls that are slow or cut off.
 
 use std::time::Duration;
 
 use crier_domain::agenda::REISSUE_AFTER;
 use crier_tests::fakes::{Step, Telegram};
-use crier_tests::{Fields, Receiver, World};
+use crier_tests::{Fields, World};
 
-use super::{connect, outcomes, settled};
+use super::{IMPATIENT, connect, outcomes, settled};
 
 #[tokio::test]
 async fn a_call_that_outlasts_its_job_is_made_once_by_two_workers() {
@@ -22,21 +22,25 @@ async fn a_call_that_outlasts_its_job_is_made_once_by_two_workers() {
 }
 
 #[tokio::test]
-async fn a_deliverys_attempts_are_counted_across_restarts() {
-    let (mut world, receiver) =
-        (World::with(&[("CRIER_WEBHOOK_RETRIES", "1s,1s")]).await, Receiver::start().await);
-    receiver.always(403);
-    world.test.sandbox(&world.brand, "bluesky").await;
-    let endpoint = world.test.subscribe(&receiver.url, &["post.created"]).await;
-    let deliveries = format!("/v1/webhook_endpoints/{}/deliveries", endpoint.id());
-    world.test.announce(&world.brand, "Hello").await;
+async fn only_a_call_that_never_left_is_made_again() {
+    let world = World::with(&IMPATIENT).await;
+    let telegram = connect::<Telegram>(&world).await;
 
-    for calls in 1..=3 {
-        receiver.wait_for_count(calls).await;
-        world.crier.terminate().await;
-        world.crier.restart().await;
+    telegram.stop_listening().await;
+    let refused = world.live.announce(&world.brand, "Refused").await;
+    world.live.wait_for(format!("/v1/posts/{refused}"), |post| post["targets"][0]["error"].is_object()).await;
+    telegram.start_listening();
+    let target = settled(&world.live, &refused).await;
+    assert_eq!(
+        (target.text("status"), &*outcomes(&world.live, &target).await[0]),
+        ("published", "transient")
+    );
+
+    for (step, text) in [(Step::StoreThenHang, "Hung"), (Step::StoreThenReset, "Reset")] {
+        telegram.script([step]);
+        let post = world.live.announce(&world.brand, text).await;
+        assert_eq!(settled(&world.live, &post).await["status"], "needs_attention");
     }
-
-    let failed = world.test.wait_for(deliveries, |list| list["data"][0]["status"] == "failed").await;
-    assert_eq!((&failed["data"][0]["attempts"], receiver.hooks().len()), (&3.into(), 3));
+    assert_eq!(telegram.texts(), ["Refused", "Hung", "Reset"]);
+    assert_eq!(world.live.list("/v1/events?type=post_target.needs_attention").await.len(), 2);
 }

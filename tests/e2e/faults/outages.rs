@@ -1,6 +1,6 @@
 //! NATS and Postgres stop, lose their contents and come back.
 
-use crier_engines::Signal;
+use crier_engines::{NatsCluster, Signal};
 use crier_tests::fakes::{Step, Telegram};
 use crier_tests::{Fields, World, eventually};
 use futures::TryStreamExt;
@@ -118,4 +118,24 @@ async fn work_resumes_after_nats_restarts_and_its_consumers_are_deleted() {
 
     assert_eq!(load.finish().await, 0);
     wait_for_readiness(&world, 200).await;
+}
+
+#[tokio::test]
+async fn a_cluster_that_loses_the_logs_leader_under_load_loses_and_repeats_nothing() {
+    let mut cluster = NatsCluster::throwaway().await.unwrap();
+    let url = cluster.url();
+    let world = World::with(&[("CRIER_NATS_URL", &url), ("CRIER_NATS_REPLICAS", "3")]).await;
+    let mut load = Load::start(&world).await;
+    let jetstream = async_nats::jetstream::new(async_nats::connect(cluster.nodes[0].url()).await.unwrap());
+    let log = jetstream.get_stream("LOG").await.unwrap();
+    let leader = log.cached_info().cluster.as_ref().and_then(|cluster| cluster.leader.as_deref()).unwrap();
+
+    cluster.node_named(leader).unwrap().kill().await.unwrap();
+
+    load.goes_on().await;
+    assert_eq!(load.finish().await, 0);
+    // Without the dead server, a new process starts and every list answers.
+    let second = world.serve("api").await;
+    everything(&world.live.at(&second.url), &format!("/v1/webhook_endpoints/{}/deliveries", load.endpoint))
+        .await;
 }
