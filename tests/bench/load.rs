@@ -69,6 +69,17 @@ impl Door {
         sink: &Sink,
         body: impl Fn(usize, &str) -> String,
     ) -> Result<f64> {
+        self.fanned_throughput(plan, sink, 1, body).await
+    }
+
+    /// The same where each request leads to `fan_out` calls at the sink. The rate is of those calls.
+    pub async fn fanned_throughput(
+        &self,
+        plan: &Plan,
+        sink: &Sink,
+        fan_out: usize,
+        body: impl Fn(usize, &str) -> String,
+    ) -> Result<f64> {
         let connections = try_join_all((0..CONNECTIONS).map(|_| self.connect())).await?;
         let (sent, began) = (Cell::new(0), Instant::now());
         let send = async |mut connection: Connection| -> Result<()> {
@@ -78,8 +89,9 @@ impl Door {
             Ok(())
         };
         try_join_all(connections.into_iter().map(send)).await?;
-        let last = sink.drain(sent.get()).await?.last.context("nothing arrived")?;
-        Ok(sent.get() as f64 / (last - began).as_secs_f64())
+        let calls = sent.get() * fan_out;
+        let last = sink.drain(calls).await?.last.context("nothing arrived")?;
+        Ok(calls as f64 / (last - began).as_secs_f64())
     }
 
     /// Posts `rate` times a second for the plan's time, and returns how long each marker took to the sink.

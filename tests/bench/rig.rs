@@ -58,7 +58,7 @@ impl Rig {
         self.channels(&self.world.live, count, request).await
     }
 
-    async fn channels(&self, api: &Api, count: usize, request: impl Fn(usize) -> Value) -> Vec<String> {
+    pub async fn channels(&self, api: &Api, count: usize, request: impl Fn(usize) -> Value) -> Vec<String> {
         let connect = async |mut request: Value| {
             request["brand"] = self.world.brand.as_str().into();
             api.post("/v1/channels", request).await.ok().id().to_owned()

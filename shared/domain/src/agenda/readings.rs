@@ -17,7 +17,11 @@ use crate::{Record, Time, TypedId};
 pub(super) struct DueReadings {
     channels: BTreeMap<ReadingsId, Due>,
     /// Those whose task is out of date. The schedule is a setting, which the fold does not know.
+    #[serde(skip)]
     changed: BTreeSet<ReadingsId>,
+    /// A snapshot's tasks may follow another schedule, so at first they are all out of date.
+    #[serde(skip)]
+    has_planned: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -73,6 +77,9 @@ impl DueReadings {
 
     /// Brings the board's tasks up to date.
     pub fn plan(&mut self, schedule: &Schedule, board: &mut Board) {
+        if !std::mem::replace(&mut self.has_planned, true) {
+            self.changed = self.channels.keys().copied().collect();
+        }
         while let Some(id) = self.changed.pop_first() {
             let Some(due) = self.channels.get(&id) else { continue };
             let at =

@@ -50,6 +50,16 @@ fn a_channel_has_one_task_however_much_it_publishes_and_none_after_its_last_roun
 }
 
 #[test]
+fn a_new_schedule_counts_after_a_restart() {
+    let mut install = Install::new();
+    install.publish(ChannelId::generate(), Platform::Bluesky);
+    assert_eq!(install.wake_at(), Some(START + HOUR));
+    install.restart();
+    install.policy.readings = Schedule::new(vec![MINUTE]).unwrap();
+    assert_eq!(install.wake_at(), Some(START + MINUTE));
+}
+
+#[test]
 fn a_post_that_is_published_during_a_round_is_not_missed() {
     let (mut install, channel) = (Install::new(), ChannelId::generate());
     install.publish(channel, Platform::Bluesky);
