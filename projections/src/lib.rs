@@ -13,7 +13,10 @@ mod engagement;
 mod events;
 mod media;
 mod paging;
+mod period;
 mod posts;
+mod relay_audit;
+mod relay_stats;
 mod writer;
 
 use std::sync::Arc;
@@ -28,7 +31,10 @@ pub use audit::AuditRow;
 pub use database::{BadUrl, Projections};
 pub use deliveries::{DeliveryAttempt, DeliveryRow};
 pub use engagement::{EngagementRow, ReadingRow, SummaryFilter, SummaryRow};
+pub use period::Period;
 pub use posts::{PostFilter, PostRow};
+pub use relay_audit::{RelayAuditFilter, RelayAuditRow};
+pub use relay_stats::{StatsColumn, StatsFilter, StatsGroup, StatsInterval, StatsRow};
 pub use writer::{WriteError, Writer};
 
 type Result<T, E = crier_domain::Refusal> = std::result::Result<T, E>;
@@ -87,4 +93,6 @@ projections! {
     audit,
     engagement,
     media,
+    relay_stats,
+    relay_audit,
 }

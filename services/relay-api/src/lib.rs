@@ -8,8 +8,10 @@ mod credentials;
 mod error;
 mod extract;
 mod gateways;
+mod paging;
 mod platforms;
 mod publications;
+mod reports;
 
 use std::sync::Arc;
 
@@ -47,6 +49,7 @@ pub fn router(relay: Relay, settings: Settings) -> Router {
         .merge(adapters::routes())
         .merge(credentials::routes())
         .merge(gateways::routes())
+        .merge(reports::routes())
         .layer(map_response(browser::keep_private));
     let browsable = admin.merge(platforms::routes()).merge(gateways::public_routes());
     browsable
