@@ -13,8 +13,12 @@ const OTHER_VARIABLES: [&str; 5] =
     ["CRIER_TOOLS_DIR", "CRIER_NATS_SERVER", "CRIER_POSTGRES_BIN", "CRIER_BUILD_PROFILE", "CRIER_BINARY"];
 
 pub fn parse<C: Parser>() -> C {
+    parse_from(env::args_os())
+}
+
+pub fn parse_from<C: Parser>(args: impl IntoIterator<Item = std::ffi::OsString>) -> C {
     let command = adjusted(C::command());
-    let parsed = command.clone().try_get_matches().and_then(|matches| C::from_arg_matches(&matches));
+    let parsed = command.clone().try_get_matches_from(args).and_then(|matches| C::from_arg_matches(&matches));
     parsed.unwrap_or_else(|error| reworded(error, &command).exit())
 }
 

@@ -5,7 +5,6 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result, ensure};
 use crier_app::App;
 use crier_relay::Relay;
-use crier_relay::admin::AdminSettings;
 
 use super::http::Listener;
 use super::node::Tasks;
@@ -42,15 +41,14 @@ pub async fn start(
     if let Some(name) = args.org_name {
         app.create_org(name, Some(crier_domain::relay::org())).await?;
     }
-    let mut admin = AdminSettings::default();
-    admin.adapters.python_folders.push(crier_engines::tools_dir().join("peers/python/bin"));
+    let admin = settings.relay_admin.for_relay();
     let relay = Relay::open(app.clone(), args.for_relay(), admin).await.context("cannot start the relay")?;
 
     if roles.has(Role::Relay) {
         let address = args.relay_listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_RELAY_PORT).into());
         let listener = Listener::bind(address, "CRIER_RELAY_LISTEN")?;
         urls.rest = Some(listener.url());
-        let routes = crier_relay_api::router(relay.clone(), Default::default());
+        let routes = crier_relay_api::router(relay.clone(), settings.relay_admin.for_listener());
         tasks.spawn("relay's listener", |stop| listener.serve(routes, stop));
     }
     if roles.has(Role::Grpc) {
