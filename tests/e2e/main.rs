@@ -9,6 +9,7 @@ mod faults;
 mod media;
 mod platforms;
 mod posts;
+mod relay_admin;
 mod scheduling;
 mod serve;
 mod templates;
