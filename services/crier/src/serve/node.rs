@@ -67,7 +67,7 @@ impl Node {
         let mut tasks = Tasks::default();
         let mut routes = crier_api::health(log.clone());
         if roles.has(Role::Api) {
-            routes = crier_api::router(app.clone()).merge(routes);
+            routes = crier_api::router(app.clone()).merge(crier_dashboard::router(app.clone())).merge(routes);
         }
         if roles.has(Role::Scheduler) {
             let agenda = follower.add::<Agenda>().await?;

@@ -1,0 +1,203 @@
+//! What happens around every page: the session, the checks against forged requests, the page of an
+//! error, and the security headers.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use axum::extract::{FromRequestParts, MatchedPath, RawPathParams, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use crier_app::{App, Caller};
+use crier_domain::ids::RequestId;
+use crier_domain::refusal::Kind;
+use crier_domain::{Refusal, TypedId};
+use subtle::ConstantTimeEq;
+
+use crate::form::{CSRF_FIELD, Form};
+use crate::reply::{self, FLASH_COOKIE, Refused};
+use crate::routing::Access;
+use crate::session::{self, Person};
+use crate::visit::{Frame, PLACE_COOKIE, Place, Visit, parse_place};
+
+const MAX_FORM_BYTES: usize = 2 << 20;
+
+/// `form-action` is left open, since browsers apply it to the redirect that starts a single sign-on.
+const POLICY: &str = "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; \
+                      frame-ancestors 'none'";
+
+const HEADERS: [(&str, &str); 6] = [
+    ("content-security-policy", POLICY),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("referrer-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+    ("x-frame-options", "DENY"),
+];
+
+#[derive(Clone)]
+pub(crate) struct Gate {
+    pub app: App,
+    pub access: Access,
+    pub is_upload: bool,
+}
+
+pub(crate) async fn guard(State(gate): State<Gate>, request: Request, next: Next) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let params = RawPathParams::from_request_parts(&mut parts, &()).await.ok();
+    let mut frame = Frame::new(gate.app.clone(), &parts, params.as_ref(), RequestId::generate());
+    let identified = identify(&gate, &parts, &mut frame).await;
+    let frame = Arc::new(frame);
+    let (method, route) = (parts.method.clone(), parts.extensions.get::<MatchedPath>().cloned());
+    let last_place = cookie(&parts.headers, PLACE_COOKIE);
+
+    let answer = async {
+        let caller = identified.clone()?;
+        let body = check_source(&gate, &frame, &mut parts, body).await?;
+        parts.extensions.insert(frame.clone());
+        if let Some(caller) = caller {
+            parts.extensions.insert(caller);
+        }
+        Ok::<_, Refused>(next.run(Request::from_parts(parts, body)).await)
+    };
+    let mut response = answer.await.into_response();
+
+    if let (Ok(Some(caller)), Some(route), 403) = (&identified, route, response.status().as_u16()) {
+        gate.app.record_denial(caller, &format!("{method} {}", route.as_str())).await;
+    }
+    if let Some(refusal) = response.extensions_mut().remove::<Refusal>() {
+        response = reply::error_page(&frame, &method, refusal);
+    }
+    if frame.has_shown_flash() {
+        reply::set_cookie(&mut response, FLASH_COOKIE, "", 0);
+    }
+    if let Some(place) = frame.place.as_ref().filter(|place| Some(&place.base) != last_place.as_ref()) {
+        reply::set_cookie(&mut response, PLACE_COOKIE, &place.base, 365 * 24 * 60 * 60);
+    }
+    secure(response.headers_mut(), &frame);
+    response
+}
+
+/// Fills in the frame's person and place. Only a page of an org has a caller.
+async fn identify(gate: &Gate, parts: &Parts, frame: &mut Frame) -> crier_app::Result<Option<Caller>> {
+    let app = &gate.app;
+    frame.signed_in = session::person(app, parts).await?.map(Arc::new);
+    let person = match (gate.access, frame.signed_in.clone()) {
+        (Access::Public, _) => return Ok(None),
+        (_, Some(person)) => person,
+        (_, None) => {
+            return Err(Refusal::new(Kind::Unauthenticated, "sign_in_required", "Sign in to go on."));
+        }
+    };
+    if gate.access == Access::Personal {
+        // The navigation stays that of the org last visited.
+        if let Some((org, mode)) = cookie(&parts.headers, PLACE_COOKIE).as_deref().and_then(parse_place) {
+            let caller = session::caller(app, &person, org, mode, frame.request).await.ok();
+            frame.place = caller.map(|caller| Place::new(app, &caller));
+        }
+        return Ok(None);
+    }
+    let (org, mode) = parse_place(&frame.path).ok_or_else(|| Refusal::not_found("page", &frame.path))?;
+    let caller = session::caller(app, &person, org, mode, frame.request).await?;
+    frame.place = Some(Place::new(app, &caller));
+    Ok(Some(caller))
+}
+
+/// Refuses a POST that another site caused, and reads its form.
+async fn check_source(gate: &Gate, frame: &Frame, parts: &mut Parts, body: Body) -> crier_app::Result<Body> {
+    if parts.method != Method::POST {
+        return Ok(body);
+    }
+    if is_cross_origin(&parts.headers, &gate.app.settings.public_url.origin().ascii_serialization()) {
+        return Err(Refusal::forbidden("cross_origin_request", "This form was sent from another site."));
+    }
+    // An upload is streamed, so its extractor checks its token.
+    if gate.is_upload {
+        return Ok(body);
+    }
+    let bytes = to_bytes(body, MAX_FORM_BYTES).await.map_err(|_| {
+        Refusal::new(
+            Kind::TooLarge,
+            "body_too_large",
+            format!("A form may hold {} MB.", MAX_FORM_BYTES >> 20),
+        )
+    })?;
+    let form = Form::decode(&bytes);
+    if let Some(person) = frame.signed_in.as_ref().filter(|_| gate.access != Access::Public) {
+        check_token(person, text(&parts.headers, "x-csrf-token").unwrap_or(form.get(CSRF_FIELD)))?;
+    }
+    parts.extensions.insert(form);
+    Ok(bytes.into())
+}
+
+fn is_cross_origin(headers: &HeaderMap, own: &str) -> bool {
+    match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin != own
+                && origin.split_once("://").is_none_or(|(_, host)| Some(host) != text(headers, "host"))
+        }
+        (None, None) => false,
+    }
+}
+
+pub(crate) fn check_token(person: &Person, sent: &str) -> crier_app::Result<()> {
+    if !sent.is_empty() && bool::from(person.csrf.as_bytes().ct_eq(sent.as_bytes())) {
+        return Ok(());
+    }
+    Err(Refusal::forbidden(
+        "csrf_failed",
+        "This form is from an earlier session. Go back, reload and try again.",
+    ))
+}
+
+fn secure(headers: &mut HeaderMap, frame: &Frame) {
+    for (name, value) in HEADERS {
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    if frame.app.settings.public_url.scheme() == "https" {
+        headers.insert(header::STRICT_TRANSPORT_SECURITY, HeaderValue::from_static("max-age=31536000"));
+    }
+    if let Ok(id) = frame.request.to_string().try_into() {
+        headers.insert("request-id", id);
+    }
+}
+
+fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// The value of the request's cookie of this name.
+pub fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut cookies = lines.flat_map(cookie::Cookie::split_parse_encoded).flatten();
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
+pub(crate) async fn no_page(v: Visit) -> Refused {
+    Refusal::not_found("page", v.here()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_post_from_another_origin_is_foreign() {
+        let foreign = |sent: &[(&'static str, &'static str)]| {
+            let mut headers = HeaderMap::new();
+            for (name, value) in sent {
+                headers.insert(*name, HeaderValue::from_static(value));
+            }
+            is_cross_origin(&headers, "https://crier.example")
+        };
+
+        assert!(!foreign(&[("sec-fetch-site", "same-origin")]));
+        assert!(!foreign(&[("origin", "https://crier.example"), ("host", "10.0.0.2")]));
+        assert!(!foreign(&[("origin", "http://box:8080"), ("host", "box:8080")]));
+        assert!(foreign(&[("sec-fetch-site", "same-site"), ("origin", "https://blog.crier.example")]));
+        assert!(foreign(&[("origin", "https://other.example"), ("host", "crier.example")]));
+        assert!(foreign(&[("origin", "null")]));
+    }
+}

@@ -1,0 +1,28 @@
+//! The dashboard: pages rendered on the server. They only translate: every rule is in `crier_app`.
+
+pub mod assets;
+pub mod export;
+pub mod form;
+pub mod guard;
+pub mod lists;
+pub mod navigation;
+mod pages;
+pub mod reply;
+pub mod routing;
+pub mod session;
+pub mod times;
+pub mod visit;
+pub mod words;
+
+use axum::Router;
+use crier_app::App;
+pub use routing::{Access, Route};
+
+pub fn router(app: App) -> Router {
+    pages::routes().into_router(&app).merge(assets::router()).with_state(app)
+}
+
+/// Every route, for the tests and benchmarks that must leave none out.
+pub fn routes() -> Vec<Route> {
+    pages::routes().into_table()
+}

@@ -1,0 +1,73 @@
+//! Paging and filtering, which live in the query so that any view of a list can be linked to.
+
+use std::fmt::Display;
+
+use crier_domain::ids;
+use crier_domain::paging::{Cursor, Page, Paging};
+
+use crate::form::Form;
+use crate::visit::Frame;
+
+const PAGE_SIZE: usize = 25;
+const AFTER: &str = "starting_after";
+const BEFORE: &str = "ending_before";
+
+impl Frame {
+    pub fn paging(&self) -> Paging {
+        let id = |name| Some(ids::split(self.query.get(name))?.1);
+        Paging { limit: PAGE_SIZE, cursor: id(AFTER).map(Cursor::After).or(id(BEFORE).map(Cursor::Before)) }
+    }
+
+    /// This page's path and query.
+    pub fn address(&self) -> String {
+        join(&self.path, &self.query)
+    }
+
+    /// This list's first page, with one filter changed. An empty value takes the filter away.
+    pub fn with(&self, name: &str, value: impl Display) -> String {
+        let mut filters = self.filters();
+        filters.set(name, value);
+        join(&self.path, &filters)
+    }
+
+    /// This list, with its filters, as CSV.
+    pub fn csv_address(&self) -> String {
+        join(&format!("{}.csv", self.path), &self.filters())
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        !self.filters().encode().is_empty()
+    }
+
+    fn filters(&self) -> Form {
+        Form::of(self.query.fields().filter(|(name, _)| ![AFTER, BEFORE].contains(name)))
+    }
+}
+
+fn join(path: &str, query: &Form) -> String {
+    match query.encode() {
+        query if query.is_empty() => path.into(),
+        query => format!("{path}?{query}"),
+    }
+}
+
+/// The addresses of the pages on either side of this one.
+#[derive(Default)]
+pub struct Pager {
+    pub newer: Option<String>,
+    pub older: Option<String>,
+}
+
+impl Pager {
+    pub fn new<T, I: Display>(v: &Frame, page: &Page<T>, id: impl Fn(&T) -> I) -> Self {
+        let (has_newer, has_older) = match v.paging().cursor {
+            None => (false, page.has_more),
+            Some(Cursor::After(_)) => (true, page.has_more),
+            Some(Cursor::Before(_)) => (page.has_more, true),
+        };
+        Self {
+            newer: page.items.first().filter(|_| has_newer).map(|item| v.with(BEFORE, id(item))),
+            older: page.items.last().filter(|_| has_older).map(|item| v.with(AFTER, id(item))),
+        }
+    }
+}
