@@ -19,7 +19,7 @@ use crate::{App, Caller, Result};
 pub struct AuditView {
     pub id: AuditId,
     pub object: &'static str,
-    /// A key's id, or `operator`.
+    /// A key's or a user's id, or `operator`.
     #[schema(value_type = String)]
     pub actor: Actor,
     /// Such as `post.created` or `access.denied`.

@@ -2,12 +2,13 @@
 
 use crier_domain::ids::{BrandId, OrgId, RequestId};
 use crier_domain::keys::{ApiKey, Grant, Scope, Token};
+use crier_domain::members::Role;
 use crier_domain::record::{Origin, Position};
 use crier_domain::refusal::Kind;
 use crier_domain::{Actor, Mode, Refusal, Time, TypedId};
 use crier_projections::{Projections, Tenant};
 
-use crate::{App, Result};
+use crate::{App, Person, Result};
 
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -16,6 +17,7 @@ pub struct Caller {
     pub origin: Origin,
     /// Who this is for the purpose of reviews. It stays the same when a key is rolled.
     pub(crate) identity: Actor,
+    pub(crate) member: Option<(Person, Role)>,
     pub(crate) idempotency_key: Option<String>,
     /// The end of the log when the request came, if it has been asked for.
     pub(crate) log_end: Option<Position>,
@@ -26,13 +28,14 @@ impl Caller {
     pub fn operator(org: OrgId, mode: Mode) -> Self {
         Self {
             org,
-            grant: Grant { mode, scopes: Scope::all(), brand: None, expires_at: None },
+            grant: Grant { mode, scopes: Role::Owner.scopes(), brand: None, expires_at: None },
             origin: Origin {
                 actor: Actor::Operator,
                 request: Some(RequestId::generate()),
                 ..Origin::default()
             },
             identity: Actor::Operator,
+            member: None,
             idempotency_key: None,
             log_end: None,
         }
@@ -71,6 +74,12 @@ impl Caller {
     pub fn require(&self, scope: Scope) -> Result<()> {
         if self.grant.allows(scope) {
             Ok(())
+        } else if let Some(role) = self.role() {
+            let needed = Role::lowest_with(scope);
+            Err(Refusal::forbidden(
+                "missing_role",
+                format!("This needs the role {needed}, and yours is {role}."),
+            ))
         } else if self.grant.scopes.contains(&scope) {
             Err(Refusal::forbidden("brand_limited_key", format!("A key for one brand cannot use `{scope}`.")))
         } else {
@@ -125,6 +134,7 @@ impl App {
                 traceparent,
             },
             identity: Actor::Key(key.lineage),
+            member: None,
             idempotency_key: None,
             log_end: Some(log_end),
         })

@@ -3,6 +3,7 @@
 use crier_domain::agenda::{Job, Work};
 use crier_domain::channels::Channel;
 use crier_domain::ids::{OrgId, PostId};
+use crier_domain::invitations::Invitation;
 use crier_domain::posts::Post;
 use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Time};
@@ -35,6 +36,8 @@ impl App {
             Work::CheckChannel => Box::pin(self.check_channel(job)).await,
             Work::EraseChannelSecrets => Box::pin(self.erase_retired::<Channel>(job)).await,
             Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,
+            Work::EraseUserSecrets => Box::pin(self.erase_user_secrets(job)).await,
+            Work::EraseInvitationSecrets => Box::pin(self.erase_retired::<Invitation>(job)).await,
             // Another queue's.
             _ => Ok(()),
         };

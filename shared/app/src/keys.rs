@@ -134,6 +134,15 @@ impl Caller {
     }
 
     fn check_may_hand_out(&self, grant: &Grant) -> Result<()> {
+        if let Some(scope) = grant.scopes.iter().find(|scope| !scope.is_for_keys()) {
+            return Err(
+                Refusal::forbidden("key_too_wide", format!("No key can have `{scope}`.")).at("scopes")
+            );
+        }
+        if self.person().is_some() {
+            grant.scopes.iter().try_for_each(|scope| self.require(*scope))?;
+            return self.require_recent_authentication();
+        }
         match self.grant.exceeded_by(grant).filter(|_| self.key().is_ok()) {
             Some((param, cause)) => Err(Refusal::forbidden("key_too_wide", cause).at(param)),
             None => Ok(()),

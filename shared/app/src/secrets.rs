@@ -7,8 +7,7 @@ use crier_domain::secrets::HoldsSecrets;
 use crier_domain::{Refusal, Time};
 use serde::de::DeserializeOwned;
 
-use crate::writing::Stored;
-use crate::{App, Result};
+use crate::{App, Result, Written};
 
 impl App {
     /// A secret that an aggregate's state points to.
@@ -24,11 +23,11 @@ impl App {
     }
 
     /// Erases secrets that were sealed for a write, if it is certain that the write did not happen.
-    pub(crate) async fn discard_unused(
+    pub(crate) async fn discard_unused<T>(
         &self,
         org: OrgId,
         secrets: impl IntoIterator<Item = SecretId>,
-        write: &Result<Stored>,
+        write: &Result<Written<T>>,
     ) {
         let unused = match write {
             Ok(stored) => stored.replayed,

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{BadId, KeyId, TypedId};
+use crate::ids::{BadId, KeyId, TypedId, UserId};
 use crate::record::{Record, Unreadable};
 use crate::time::Time;
 
@@ -80,6 +80,7 @@ pub enum Actor {
     /// Someone with access to the install, through the command line.
     Operator,
     Key(KeyId),
+    User(UserId),
 }
 
 impl fmt::Display for Actor {
@@ -88,6 +89,7 @@ impl fmt::Display for Actor {
             Self::System => f.write_str("system"),
             Self::Operator => f.write_str("operator"),
             Self::Key(id) => id.fmt(f),
+            Self::User(id) => id.fmt(f),
         }
     }
 }
@@ -99,7 +101,7 @@ impl FromStr for Actor {
         match text {
             "system" => Ok(Self::System),
             "operator" => Ok(Self::Operator),
-            id => id.parse().map(Self::Key),
+            id => id.parse().map(Self::Key).or_else(|_| id.parse().map(Self::User)),
         }
     }
 }

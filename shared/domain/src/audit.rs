@@ -1,10 +1,11 @@
-//! The audit log is read from the log itself: each change that a key or an operator made is an entry.
+//! The audit log is read from the log itself: each change that a person, a key or an operator made is an entry.
 //! Refusals change nothing, so they have a series of their own.
 
 use serde::{Deserialize, Serialize};
 
 use crate::claims::Claim;
 use crate::ids::{AuditId, OrgId, TypedId};
+use crate::members::Owners;
 use crate::receipts::Receipt;
 use crate::record::Unreadable;
 use crate::relay::trail::Trail;
@@ -47,6 +48,7 @@ impl AuditEntry {
         let bookkeeping = record.is::<Claim>()
             || record.is::<Receipt>()
             || record.is::<Slot>()
+            || record.is::<Owners>()
             || record.is::<Trail>()
             || record.is::<Version>();
         // A command's first event is what was asked for; the rest follow from it.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::claims::ClaimId;
 use crate::directory::Listed;
 use crate::ids::{BrandId, OrgId, TypedId, Uuid};
+use crate::members::Role;
 use crate::slots::WeeklySlot;
 use crate::{Actor, Aggregate, Problems, Refusal, Time};
 
@@ -41,10 +42,10 @@ pub enum ApprovalPolicy {
 crate::deserialize_by_name!(ApprovalPolicy);
 
 impl ApprovalPolicy {
-    pub fn applies_to(self, author: Actor) -> bool {
+    pub fn applies_to(self, author: Actor, role: Option<Role>) -> bool {
         match self {
             Self::None => false,
-            Self::RequiredForEditorsAndKeys => matches!(author, Actor::Key(_)),
+            Self::RequiredForEditorsAndKeys => matches!(author, Actor::Key(_)) || role == Some(Role::Editor),
             Self::RequiredForAll => true,
         }
     }

@@ -160,6 +160,7 @@ pub fn schema(prefix: &str) -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
 }
 
 typed_id!(OrgId, "org");
+typed_id!(UserId, "user");
 typed_id!(BrandId, "brand");
 typed_id!(KeyId, "key");
 typed_id!(ChannelId, "chan");

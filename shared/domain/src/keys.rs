@@ -41,6 +41,8 @@ scopes! {
     NewslettersWrite = "newsletters:write",
     KeysWrite = "keys:write",
     AuditRead = "audit:read",
+    MembersWrite = "members:write",
+    OrgWrite = "org:write",
 }
 
 crate::deserialize_by_name!(Scope);
@@ -49,6 +51,12 @@ impl Scope {
     /// Whether it must be named, and only a person can grant it.
     pub fn is_sensitive(self) -> bool {
         matches!(self, Self::PostsApprove | Self::KeysWrite | Self::AuditRead | Self::AdsWrite)
+            || !self.is_for_keys()
+    }
+
+    /// Keys never manage members or the org.
+    pub fn is_for_keys(self) -> bool {
+        !matches!(self, Self::MembersWrite | Self::OrgWrite)
     }
 
     /// Whether it shows every brand's activity, which a key for one brand must not see.
@@ -56,8 +64,9 @@ impl Scope {
         matches!(self, Self::EventsRead | Self::WebhooksRead | Self::WebhooksWrite | Self::AuditRead)
     }
 
+    /// All that a key can have.
     pub fn all() -> Vec<Self> {
-        Self::VARIANTS.to_vec()
+        Self::VARIANTS.iter().copied().filter(|scope| scope.is_for_keys()).collect()
     }
 }
 
@@ -85,7 +94,9 @@ impl Grant {
         if let Some(scope) = other.scopes.iter().find(|scope| scope.is_sensitive()) {
             return Some((
                 "scopes",
-                format!("Only a person can grant `{scope}`: use `crier admin api-keys create`."),
+                format!(
+                    "Only a person can grant `{scope}`: use the dashboard or `crier admin api-keys create`."
+                ),
             ));
         }
         if let Some(scope) = other.scopes.iter().find(|scope| !self.scopes.contains(scope)) {

@@ -13,8 +13,10 @@ pub mod directory;
 pub mod engagement;
 pub mod events;
 pub mod ids;
+pub mod invitations;
 pub mod keys;
 pub mod media;
+pub mod members;
 pub mod orgs;
 pub mod paging;
 pub mod parse;
@@ -29,6 +31,7 @@ pub mod slots;
 pub mod templates;
 pub mod text;
 pub mod time;
+pub mod users;
 pub mod webhooks;
 
 pub use aggregate::{Actor, Aggregate, Mode, View};

@@ -9,6 +9,12 @@ use crate::{Aggregate, Time};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Org {
     pub name: String,
+    /// Members without a second factor cannot enter.
+    #[serde(default)]
+    pub require_mfa: bool,
+    /// Members enter through the org's single sign-on only.
+    #[serde(default)]
+    pub require_sso: bool,
     pub created_at: Time,
 }
 
@@ -16,6 +22,7 @@ pub struct Org {
 #[serde(rename_all = "snake_case")]
 pub enum OrgEvent {
     Created { name: String },
+    Updated { name: String, require_mfa: bool, require_sso: bool },
 }
 
 impl Aggregate for Org {
@@ -25,7 +32,10 @@ impl Aggregate for Org {
 
     fn evolve(&mut self, event: &OrgEvent, at: Time) {
         match event {
-            OrgEvent::Created { name } => *self = Self { name: name.clone(), created_at: at },
+            OrgEvent::Created { name } => (self.name, self.created_at) = (name.clone(), at),
+            OrgEvent::Updated { name, require_mfa, require_sso } => {
+                (self.name, self.require_mfa, self.require_sso) = (name.clone(), *require_mfa, *require_sso);
+            }
         }
     }
 }

@@ -93,7 +93,7 @@ pub(crate) fn simulation(metadata: &Metadata) -> Result<Option<Simulate>> {
 /// Whether a post with this text, by this caller, waits for a review.
 pub(super) fn needs_approval(caller: &Caller, brand: &Brand, text: &Text) -> bool {
     let by_template = text.template.as_ref().and_then(|template| template.needs_approval);
-    by_template.unwrap_or_else(|| brand.settings.approval_policy.applies_to(caller.identity))
+    by_template.unwrap_or_else(|| brand.settings.approval_policy.applies_to(caller.identity, caller.role()))
 }
 
 impl App {

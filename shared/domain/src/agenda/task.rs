@@ -28,6 +28,8 @@ pub enum Work {
     SweepRelayAccounts,
     ExpireMedia,
     EraseMedia,
+    EraseUserSecrets,
+    EraseInvitationSecrets,
 }
 
 impl Work {
