@@ -27,6 +27,7 @@ async fn bad_input_is_refused_with_its_cause_and_appends_nothing() {
         ("{\"brand\": ".into(), 400, "invalid_json", None),
         ("[]".into(), 400, "invalid_json", None),
         (post(r#""draft": true"#) + "{}", 400, "invalid_json", None),
+        (post(r#""draft": true"#).replace("Hi", &"a".repeat(150_001)), 422, "too_long", Some("content.body")),
         (post(r#""colour": 1"#), 400, "unknown_field", Some("colour")),
         (post(r#""channels": "all""#), 400, "invalid_value", Some("channels")),
         (post(r#""publish_at": "2030-01-01T09:00:00""#), 422, "time_without_zone", Some("publish_at")),

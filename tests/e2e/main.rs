@@ -12,6 +12,7 @@ mod posts;
 mod relay_admin;
 mod scheduling;
 mod serve;
+mod story;
 mod templates;
 mod text;
 mod webhooks;

@@ -16,6 +16,9 @@ use super::PostRequest;
 use crate::templates::Ready;
 use crate::{App, Caller, Result};
 
+/// Fitting more than this could hold up the other requests on its thread.
+const LONG_TEXT_BYTES: usize = 8 << 10;
+
 pub(super) enum Source<'a> {
     Content(&'a Content),
     Template { key: &'a str, ready: Arc<Ready>, texts: Texts },
@@ -32,9 +35,13 @@ impl Source<'_> {
             }
         };
         let tags = utm::Tags { source, campaign: campaign.filter(|key| !key.is_empty()), post };
-        let parts: Vec<_> =
-            parts.iter().map(|part| utm::tag(part, &brand.settings.utm_domains, tags)).collect();
-        (text::fit(&parts, fits.get(&source).copied().unwrap_or_default(), rules), param)
+        let fit = || {
+            let parts: Vec<_> =
+                parts.iter().map(|part| utm::tag(part, &brand.settings.utm_domains, tags)).collect();
+            text::fit(&parts, fits.get(&source).copied().unwrap_or_default(), rules)
+        };
+        let is_long = parts.iter().map(String::len).sum::<usize>() > LONG_TEXT_BYTES;
+        (if is_long { tokio::task::block_in_place(fit) } else { fit() }, param)
     }
 }
 
@@ -111,7 +118,9 @@ impl App {
         problems: &mut Problems,
     ) -> Result<Option<Source<'a>>> {
         let Some(used) = &text.template else {
-            return Ok(text.content.as_ref().inspect(|content| content.check(problems)).map(Source::Content));
+            let Some(content) = &text.content else { return Ok(None) };
+            content.check(problems);
+            return Ok(problems.keep(content.check_length())?.map(|()| Source::Content(content)));
         };
         let ready = self.ready_template(brand.org, used.id, used.version).await?;
         problems.keep(self.rendered(brand, &used.key, ready, &used.data, platforms).await)

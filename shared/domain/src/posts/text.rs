@@ -12,6 +12,8 @@ use crate::{Platform, Problems, Refusal};
 pub const MAX_CHANNELS: usize = 100;
 /// Each part's id joins the state when it lands, and the state must fit in a message.
 const MAX_TOTAL_PARTS: usize = 1000;
+/// More than the longest thread that any platform takes.
+const MAX_TEXT_LENGTH: usize = 150_000;
 const MAX_STORED_BYTES: usize = 768 * 1024;
 
 /// Finished text.
@@ -33,6 +35,18 @@ pub struct Content {
 }
 
 impl Content {
+    /// Refuses at once what would be dear to count and split, and could fit nowhere.
+    pub fn check_length(&self) -> Result<(), Refusal> {
+        let mut problems = Problems::default();
+        problems.limit_count("content.parts", self.parts.len(), MAX_TOTAL_PARTS);
+        problems.limit_length("content.parts", &self.parts.concat(), MAX_TEXT_LENGTH);
+        problems.limit_length("content.body", self.body.as_deref().unwrap_or_default(), MAX_TEXT_LENGTH);
+        for (platform, body) in &self.overrides {
+            problems.limit_length(&format!("content.overrides.{platform}"), body, MAX_TEXT_LENGTH);
+        }
+        problems.finish()
+    }
+
     pub fn check(&self, problems: &mut Problems) {
         if self.body.as_ref().is_some_and(|body| !body.trim().is_empty()) && !self.parts.is_empty() {
             problems.add("body_and_parts", "content.parts", "Give `body` or `parts`, not both.");
