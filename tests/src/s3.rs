@@ -32,6 +32,7 @@ impl S3 {
                 "-s3",
                 "-ip=127.0.0.1",
                 "-ip.bind=127.0.0.1",
+                "-master.peers=none",
                 "-master.telemetry=false",
                 "-s3.port.iceberg=0",
                 "-master.volumeSizeLimitMB=1024",

@@ -21,7 +21,7 @@ impl<P: Platform> Connected<P> {
     }
 }
 
-async fn pictures_and_video_arrive<P: Platform>() {
+async fn media_arrives_and_is_deleted<P: Platform>() {
     let on = Connected::<P>::start().await;
     let (one, two, video) = (
         on.upload(photo(40, 30, 8, 1), "One").await,
@@ -30,7 +30,8 @@ async fn pictures_and_video_arrive<P: Platform>() {
     );
 
     let thread = json!({"brand": on.world.brand, "content": {"parts": ["Album", "More"]}, "media": [one.id(), two.id()]});
-    on.target(on.world.live.post("/v1/posts", thread).await.ok().id(), "published").await;
+    let album = on.world.live.post("/v1/posts", thread).await.ok();
+    on.target(album.id(), "published").await;
     on.target(&on.post_with("", &[&one]).await, "published").await;
     on.target(&on.post_with("Film", &[&video]).await, "published").await;
 
@@ -44,26 +45,32 @@ async fn pictures_and_video_arrive<P: Platform>() {
     let with_text =
         posts.iter().filter(|post| !post.text.is_empty()).map(|post| (&*post.text, !post.media.is_empty()));
     assert_eq!(with_text.collect::<Vec<_>>(), [("Album", true), ("More", false), ("Film", true)]);
+
+    // Deleting takes the whole album and thread, and a second try passes over what is gone.
+    on.fake.script_path("", [Step::StoreThenReset]);
+    on.world.live.delete(format!("/v1/posts/{}", album.id())).await.ok();
+    on.world.live.wait_for_post(album.id(), "deleted").await;
+    assert_eq!(on.fake.texts(), ["", "Film"]);
 }
 
 #[tokio::test]
-async fn pictures_and_video_arrive_on_bluesky() {
-    pictures_and_video_arrive::<Bluesky>().await;
+async fn media_arrives_and_is_deleted_on_bluesky() {
+    media_arrives_and_is_deleted::<Bluesky>().await;
 }
 
 #[tokio::test]
-async fn pictures_and_video_arrive_on_mastodon() {
-    pictures_and_video_arrive::<Mastodon>().await;
+async fn media_arrives_and_is_deleted_on_mastodon() {
+    media_arrives_and_is_deleted::<Mastodon>().await;
 }
 
 #[tokio::test]
-async fn pictures_and_video_arrive_on_discord() {
-    pictures_and_video_arrive::<Discord>().await;
+async fn media_arrives_and_is_deleted_on_discord() {
+    media_arrives_and_is_deleted::<Discord>().await;
 }
 
 #[tokio::test]
-async fn pictures_and_video_arrive_on_telegram() {
-    pictures_and_video_arrive::<Telegram>().await;
+async fn media_arrives_and_is_deleted_on_telegram() {
+    media_arrives_and_is_deleted::<Telegram>().await;
 }
 
 #[tokio::test]

@@ -86,6 +86,13 @@ async fn goes_in_comes_out_and_is_cleared_away(world: &World, stored_bytes: impl
 async fn media_goes_through_jetstream() {
     let world = World::start().await;
     goes_in_comes_out_and_is_cleared_away(&world, async || in_jetstream(&world).await.1).await;
+
+    let client = async_nats::ConnectOptions::new().connect(world.nats.url()).await.unwrap();
+    let bucket = async_nats::jetstream::new(client).get_object_store("CRIER_MEDIA").await.unwrap();
+    let listed: Vec<_> = bucket.list().await.unwrap().try_collect().await.unwrap();
+    let video = listed.iter().find(|object| object.size as u64 == LONG).unwrap();
+    let read = tokio::io::copy(&mut bucket.get(&video.name).await.unwrap(), &mut tokio::io::sink()).await;
+    assert_eq!(read.unwrap(), LONG, "NATS's own client reads it, and checks its digest");
 }
 
 #[tokio::test]

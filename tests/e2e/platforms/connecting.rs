@@ -1,6 +1,8 @@
-use crier_tests::fakes::{Bluesky, Discord, Fake, Mastodon, Step, Telegram};
+use crier_tests::fakes::{Bluesky, Discord, Fake, Mastodon, Platform, Step, Telegram};
 use crier_tests::{Fields, Reply, World};
 use serde_json::{Value, json};
+
+use super::Connected;
 
 async fn connect(world: &World, provider: &str, settings: Value) -> Reply {
     world
@@ -107,4 +109,26 @@ async fn a_server_on_a_private_address_is_refused_without_a_call() {
     }
 
     assert_eq!(mastodon.calls(""), 0);
+}
+
+async fn the_check_notices_revocation<P: Platform>(revoke: fn(&mut P)) {
+    let world = World::with(&[("CRIER_CHANNEL_CHECK_EVERY", "300ms")]).await;
+    let on = Connected::<P>::to(world, Fake::start().await).await;
+    let path = format!("/v1/channels/{}", on.channel);
+    let connected = on.world.live.get(&path).await.ok();
+    let checked =
+        on.world.live.wait_for(&path, |channel| channel["checked_at"] != connected["checked_at"]).await;
+    assert_eq!((&checked["check_error"], &checked["profile_url"]), (&Value::Null, &connected["profile_url"]));
+
+    revoke(&mut on.fake.platform());
+
+    on.wait_for_channel("needs_reauth").await;
+}
+
+#[tokio::test]
+async fn the_health_check_notices_revoked_credentials_on_every_platform() {
+    the_check_notices_revocation(|bluesky: &mut Bluesky| bluesky.revoked = true).await;
+    the_check_notices_revocation(|mastodon: &mut Mastodon| mastodon.revoked = true).await;
+    the_check_notices_revocation(|discord: &mut Discord| discord.revoked = true).await;
+    the_check_notices_revocation(|telegram: &mut Telegram| telegram.demoted = true).await;
 }

@@ -1,6 +1,10 @@
+use crier_domain::attempt::Class;
+use crier_domain::{Platform, Time};
+use crier_net::{Allowed, Client};
+use crier_platforms::Access;
 use crier_tests::fakes::Step;
 use crier_tests::pds::Pds;
-use crier_tests::{Fields, Receiver, World};
+use crier_tests::{Fields, PATIENCE, Receiver, World};
 use serde_json::{Value, json};
 
 use super::QUICK;
@@ -75,4 +79,22 @@ async fn with_the_real_servers_reply_cut_off_there_is_exactly_one_post() {
         ["reply cut", "request cut", "retried"]
     );
     assert_eq!(pds.calls("createSession"), 1);
+}
+
+/// Its tokens last two hours, so the connector is asked to renew them directly.
+#[tokio::test]
+async fn a_real_session_is_refreshed_until_its_app_password_is_revoked() {
+    let Some(pds) = Pds::start().await else { return };
+    let (bluesky, net) =
+        (crier_platforms::connector(Platform::Bluesky).unwrap(), &Client::new(Allowed::loopback()));
+    let access = |credentials| Access { net, credentials, deadline: Time::now() + PATIENCE };
+    let connection = bluesky.connect(net, &pds.settings()).await.unwrap();
+
+    let renewed = bluesky.renew(&access(&connection.credentials)).await.unwrap();
+
+    assert_ne!(renewed, connection.credentials);
+    assert_eq!(bluesky.check(&access(&renewed)).await, Ok(connection.profile));
+    assert_eq!(pds.calls("createSession"), 1);
+    pds.revoke_app_password().await;
+    assert_eq!(bluesky.renew(&access(&renewed)).await.unwrap_err().class, Class::AuthRevoked);
 }

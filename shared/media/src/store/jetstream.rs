@@ -1,4 +1,4 @@
-//! A bucket of JetStream's object store, which the `nats` tool can read.
+//! A bucket of JetStream's object store, which any client of that can read.
 //!
 //! The client library's own calls cannot serve here: they leave the chunks of a failed write under a
 //! name that nobody knows, and cannot read a range. So chunks are named after their file, and the
