@@ -3,6 +3,7 @@
 mod admin;
 mod api;
 mod channels;
+mod deploying;
 mod dev;
 mod engagement;
 mod faults;
@@ -13,6 +14,7 @@ mod relay_admin;
 mod scheduling;
 mod serve;
 mod story;
+mod telemetry;
 mod templates;
 mod text;
 mod webhooks;

@@ -10,6 +10,7 @@ use crier_app::App;
 use crier_domain::Refusal;
 use crier_domain::ids::RequestId;
 use crier_domain::refusal::Kind;
+use crier_telemetry::Traceparent;
 
 use crate::problem::{Refused, Result};
 
@@ -22,7 +23,8 @@ pub async fn authenticate(State(app): State<App>, mut request: Request, next: Ne
         )
     })?;
     let id = request.extensions().get::<RequestId>().copied().unwrap_or_default();
-    let caller = app.authenticate(&token, id, traceparent(request.headers())).await?;
+    let traceparent = request.extensions_mut().remove().map(|Traceparent(context)| context);
+    let caller = app.authenticate(&token, id, traceparent).await?;
     let mut allowance = app.count_request(&caller);
 
     let mut response = match allowance.as_mut().and_then(|allowance| allowance.refusal.take()) {
@@ -56,11 +58,4 @@ fn token(headers: &HeaderMap) -> Option<String> {
         return pair.split(':').next().map(String::from);
     }
     scheme.eq_ignore_ascii_case("bearer").then(|| value.trim().into())
-}
-
-/// A W3C trace context. Anything else is left out of the log.
-fn traceparent(headers: &HeaderMap) -> Option<String> {
-    let value = headers.get("traceparent")?.to_str().ok()?;
-    let is_hex = value.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit());
-    (is_hex && value.split('-').map(str::len).eq([2, 32, 16, 2])).then(|| value.into())
 }

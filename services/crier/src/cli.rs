@@ -8,6 +8,8 @@ use std::io::Write;
 use clap::error::{ContextKind, Error, ErrorKind};
 use clap::{Arg, Command, CommandFactory, Parser};
 
+use crate::settings::files;
+
 /// Read by the scripts, the tests and the engines, rather than as settings.
 const OTHER_VARIABLES: [&str; 5] =
     ["CRIER_TOOLS_DIR", "CRIER_NATS_SERVER", "CRIER_POSTGRES_BIN", "CRIER_BUILD_PROFILE", "CRIER_BINARY"];
@@ -17,14 +19,24 @@ pub fn parse<C: Parser>() -> C {
 }
 
 pub fn parse_from<C: Parser>(args: impl IntoIterator<Item = std::ffi::OsString>) -> C {
-    let command = adjusted(C::command());
-    let parsed = command.clone().try_get_matches_from(args).and_then(|matches| C::from_arg_matches(&matches));
-    parsed.unwrap_or_else(|error| reworded(error, &command).exit())
+    let parsed =
+        adjusted(C::command()).try_get_matches_from(args).and_then(|matches| C::from_arg_matches(&matches));
+    parsed.unwrap_or_else(|error| reworded(error, &C::command()).exit())
 }
 
-/// Keeps the values of variables out of `--help`, and treats a blank variable as unset.
+/// Keeps the values of variables out of `--help`, treats a blank variable as unset, and reads a value from
+/// its file.
 fn adjusted(command: Command) -> Command {
     command.mut_subcommands(adjusted).mut_args(|arg| {
+        let filed = arg.get_env().and_then(|variable| files::value_of(variable.to_str()?).transpose());
+        match filed {
+            Some(Ok(value)) => {
+                let arg = arg.default_value(&*value.leak()).hide_default_value(true).required(false);
+                return arg.env(None);
+            }
+            Some(Err(error)) => <Error>::raw(ErrorKind::Io, error + "\n").exit(),
+            None => {}
+        }
         let value = arg.get_env().and_then(env::var_os);
         match value.is_some_and(|value| value.to_string_lossy().trim().is_empty()) {
             true => arg.env(None),
@@ -67,7 +79,8 @@ pub fn warn_of_unknown_variables<C: CommandFactory>() {
     let command = C::command();
     let known = variables(&command);
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        if name.starts_with("CRIER_") && !known.contains(name.as_str()) {
+        let is_known = known.contains(name.as_str()) || known.contains(name.trim_end_matches(files::SUFFIX));
+        if name.starts_with("CRIER_") && !is_known {
             tracing::warn!("{name} is not a setting, and is ignored; `crier serve --help` lists them");
         }
     }

@@ -3,6 +3,7 @@
 mod admin;
 mod cli;
 mod dev;
+mod doctor;
 mod operator;
 mod relay;
 mod serve;
@@ -49,6 +50,8 @@ enum Command {
     Admin(Box<admin::Args>),
     /// Manage the relay, or send through it as an app does
     Relay(Box<relay::Args>),
+    /// Check an installation, and name the fix for whatever is wrong
+    Doctor(Box<doctor::Args>),
 }
 
 impl Command {
@@ -58,6 +61,7 @@ impl Command {
             Self::Serve(args) => serve::run(*args).await,
             Self::Admin(args) => admin::run(*args).await,
             Self::Relay(args) => relay::run(*args).await,
+            Self::Doctor(args) => doctor::run(*args).await,
         }
     }
 }

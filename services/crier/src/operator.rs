@@ -22,17 +22,20 @@ pub struct Target {
 }
 
 impl Target {
-    /// The use cases, with a view that follows the log for as long as the command runs.
-    pub async fn connect(&self) -> Result<App> {
-        let stores = match &self.data_dir {
+    pub fn stores(&self) -> Result<Stores> {
+        Ok(match &self.data_dir {
             Some(path) => DataDir::running_at(path)?.stores()?,
             None if self.stores.nats_url.is_none() => anyhow::bail!(
                 "CRIER_NATS_URL (--nats-url) is missing: set it, or act on a running `crier dev` with \
                  --data-dir DIR"
             ),
             None => self.stores.clone(),
-        };
-        let Opened { log, vault, projections } = stores.open().await?;
+        })
+    }
+
+    /// The use cases, with a view that follows the log for as long as the command runs.
+    pub async fn connect(&self) -> Result<App> {
+        let Opened { log, vault, projections } = self.stores()?.open().await?;
         let mut follower = Follower::new(log.clone());
         let directory = follower.add::<Directory>().await?;
         tokio::spawn(follower.run(CancellationToken::new()));

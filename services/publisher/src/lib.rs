@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 /// Once cancelled it claims no more jobs, and returns when the open calls have finished.
 pub async fn run(app: App, cancel: CancellationToken) {
+    crier_app::observing::count_attempts_from_zero();
     // Twice what one platform or one org may have open, so that neither can take every slot.
     let slots = 2 * app.settings.scheduling.max_calls;
     let work = |job| {

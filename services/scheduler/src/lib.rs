@@ -3,6 +3,7 @@
 //! Every scheduler folds the Agenda, and the one that holds the lease issues from it. It wakes when
 //! the log moves or a timer runs out, and never polls.
 
+mod reporting;
 mod snapshots;
 
 use std::time::Duration;
@@ -31,6 +32,7 @@ pub async fn run(app: App, agenda: Folded<Agenda>, cancel: CancellationToken) {
         tokio::select! {
             _ = lease.wait_for(|held| !held) => {}
             () = lead(&app, &agenda, &mut reads) => {}
+            () = reporting::keep_reporting(&app, &agenda) => {}
             () = snapshots::keep_saving(&app, &agenda) => {}
         }
     }

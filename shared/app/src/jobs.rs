@@ -9,14 +9,24 @@ use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Time};
 use crier_log::Loaded;
 
-use crate::{App, Result};
+use crate::{App, Result, observing};
 
 impl App {
     /// A job that fails leaves no result in the log, so the scheduler issues it again.
     pub async fn run_job(&self, job: Job) {
+        let mut span = observing::job_span(job);
+        let result = span.over(self.dispatch(job)).await;
+        observing::job_ended(job.work.into(), &result);
+        if let Err(error) = result {
+            span.fail(error.code());
+            tracing::warn!(%error, work = ?job.work, id = %job.id, "a job failed, and will be issued again");
+        }
+    }
+
+    async fn dispatch(&self, job: Job) -> Result<()> {
         let (post, policy) = (PostId::from(job.id), self.settings.publishing);
         // The rare jobs are boxed, so that their size is not paid by every open call.
-        let result = match job.work {
+        match job.work {
             Work::Publish(number) => self.publish(job, post.target(number)).await,
             Work::DeclareLost(number) => {
                 let jitter = rand::random();
@@ -40,9 +50,6 @@ impl App {
             Work::EraseInvitationSecrets => Box::pin(self.erase_retired::<Invitation>(job)).await,
             // Another queue's.
             _ => Ok(()),
-        };
-        if let Err(error) = result {
-            tracing::warn!(%error, work = ?job.work, id = %job.id, "a job failed, and will be issued again");
         }
     }
 
@@ -53,9 +60,19 @@ impl App {
         id: A::Id,
         decide: impl Fn(&A, Time) -> Vec<A::Event> + Send + Sync + 'static,
     ) -> Result<Loaded<A>> {
+        self.report_in_trace(org, id, None, decide).await
+    }
+
+    pub(crate) async fn report_in_trace<A: Aggregate>(
+        &self,
+        org: OrgId,
+        id: A::Id,
+        traceparent: Option<String>,
+        decide: impl Fn(&A, Time) -> Vec<A::Event> + Send + Sync + 'static,
+    ) -> Result<Loaded<A>> {
         let decide = move |loaded: &Loaded<A>, now| {
             Ok((if loaded.exists() { decide(&loaded.state, now) } else { vec![] }, ()))
         };
-        Ok(self.log.execute(org, id, decide).await?.0)
+        Ok(self.log.execute_in_trace(org, id, traceparent, decide).await?.0)
     }
 }

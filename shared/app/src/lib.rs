@@ -14,6 +14,7 @@ mod jobs;
 pub mod keys;
 pub mod media;
 pub mod members;
+pub mod observing;
 pub mod orgs;
 mod person;
 pub mod platforms;

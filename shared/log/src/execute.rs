@@ -26,11 +26,13 @@ trait Command<A: Aggregate>: Send {
     /// Remembers the answer, which stands only if this try is the one that is stored.
     fn decide(&mut self, loaded: &Loaded<A>, now: Time) -> Vec<A::Event>;
     fn answer(self: Box<Self>, stored: Result<Loaded<A>>);
+    fn traceparent(&self) -> Option<String>;
 }
 
 struct Call<A: Aggregate, T, F> {
     decide: F,
     decided: Option<Result<T>>,
+    traceparent: Option<String>,
     caller: oneshot::Sender<Result<(Loaded<A>, T)>>,
 }
 
@@ -53,6 +55,10 @@ where
         let decided = self.decided.unwrap_or_else(|| Err(Refusal::internal("a command was never decided")));
         let _ = self.caller.send(stored.and_then(|loaded| Ok((loaded, decided?))));
     }
+
+    fn traceparent(&self) -> Option<String> {
+        self.traceparent.clone()
+    }
 }
 
 impl Log {
@@ -66,8 +72,19 @@ impl Log {
         id: A::Id,
         decide: impl Fn(&Loaded<A>, Time) -> Result<(Vec<A::Event>, T)> + Send + Sync + 'static,
     ) -> Result<(Loaded<A>, T)> {
+        self.execute_in_trace(org, id, None, decide).await
+    }
+
+    /// The same, for a worker in a trace. Of merged commands, the message names the first that is in one.
+    pub async fn execute_in_trace<A: Aggregate, T: Send + 'static>(
+        &self,
+        org: OrgId,
+        id: A::Id,
+        traceparent: Option<String>,
+        decide: impl Fn(&Loaded<A>, Time) -> Result<(Vec<A::Event>, T)> + Send + Sync + 'static,
+    ) -> Result<(Loaded<A>, T)> {
         let (caller, answer) = oneshot::channel();
-        let command: Boxed<A> = Box::new(Call { decide, decided: None, caller });
+        let command: Boxed<A> = Box::new(Call { decide, decided: None, traceparent, caller });
         match self.0.commands.0.lock().entry(subject::<A>(org, id)) {
             Entry::Occupied(mut waiting) => waiting.get_mut().push_back(Box::new(command)),
             Entry::Vacant(idle) => {
@@ -105,6 +122,10 @@ impl Log {
         id: A::Id,
         commands: &mut [Boxed<A>],
     ) -> Result<Loaded<A>> {
+        let origin = Origin {
+            traceparent: commands.iter().find_map(|command| command.traceparent()),
+            ..Origin::default()
+        };
         let commands = &Mutex::new(commands);
         let decide = |tx: Tx| async move {
             // The guard vouches for a cached state, but only if something is appended.
@@ -117,7 +138,7 @@ impl Log {
             let loaded = tx.load(org, id).await?;
             Ok(stage_all(&tx, loaded, &mut commands.lock()).0)
         };
-        let committed = self.transact(&Origin::default(), decide).await?;
+        let committed = self.transact(&origin, decide).await?;
         Ok(match committed.records.first() {
             Some(record) => Loaded { position: record.position, anchor: record.anchor, ..committed.value },
             None => committed.value,

@@ -4,6 +4,7 @@
 //! - To read one thing, call [`Log::load`]. To keep a view of everything, use a [`Follower`].
 //! - To hand out jobs, call [`Log::issue`] and [`Log::work`].
 
+mod access;
 mod append;
 mod cache;
 mod commit;
@@ -24,6 +25,7 @@ mod store;
 mod streams;
 mod transact;
 mod turn;
+mod usage;
 mod views;
 mod work;
 
@@ -34,6 +36,7 @@ use crier_domain::Refusal;
 pub use crier_domain::record::Position;
 use uuid::Uuid;
 
+pub use access::Access;
 pub use follow::{Batch, Following};
 pub use link::UNAVAILABLE;
 pub use loaded::Loaded;
@@ -43,6 +46,7 @@ pub use setup::{Settings, SetupError};
 pub use store::{Store, Stored};
 pub use transact::{Committed, Tx};
 pub use turn::Turn;
+pub use usage::{Inspection, Queue, Room, Usage, inspect};
 pub use views::{Folded, Follower};
 pub use work::JOB_LIFETIME;
 
@@ -54,6 +58,7 @@ pub struct Log(Arc<Shared>);
 
 struct Shared {
     link: link::Link,
+    settings: Settings,
     jetstream: jetstream::Context,
     identity: Uuid,
     replicas: usize,
@@ -74,6 +79,7 @@ impl Log {
         let identity = streams::ensure_all(&link, replicas).await?;
         Ok(Self(Arc::new(Shared {
             jetstream: jetstream::new(link.client.clone()),
+            settings: settings.clone(),
             identity,
             replicas,
             store: Store::new(link.clone(), streams::LOG),

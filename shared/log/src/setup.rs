@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
 use futures::StreamExt;
+use futures::future::join_all;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
+use crate::Access;
 use crate::link::{Link, REPLY_TIMEOUT};
 
 const OLDEST_VERSION: (u32, u32) = (2, 15);
@@ -28,12 +30,13 @@ pub struct Settings {
     pub monitor_url: Option<String>,
     /// A NATS URL with the system account's `user:password@`.
     pub system_url: Option<String>,
+    pub access: Access,
 }
 
 impl Settings {
     /// One replica, and no way to check that the server fsyncs.
     pub fn new(url: impl Into<String>) -> Self {
-        Self { url: url.into(), replicas: 1, monitor_url: None, system_url: None }
+        Self { url: url.into(), replicas: 1, monitor_url: None, system_url: None, access: Access::default() }
     }
 }
 
@@ -43,7 +46,11 @@ pub enum SetupError {
     #[error("a NATS URL is not valid ({0}); write it as nats://user:password@host:4222")]
     BadUrl(String),
     #[error(
-        "cannot connect to NATS at {servers}: {cause}; check that it is running, and the URL's credentials"
+        "the credentials hold no user JWT and seed; give a `.creds` file as `nsc generate creds` writes it"
+    )]
+    BadCreds,
+    #[error(
+        "cannot connect to NATS at {servers}: {cause}; check that it is running, the URL's credentials, and any certificates"
     )]
     Unreachable { servers: String, cause: String },
     #[error("NATS is version {0}; upgrade nats-server to 2.15 or later")]
@@ -87,6 +94,7 @@ pub async fn connect(settings: &Settings) -> Result<Link, SetupError> {
             }
             std::future::ready(())
         });
+    let options = settings.access.with_creds(settings.access.with_tls(options))?;
     let client = dial(&settings.url, options).await?;
     let server = client.server_info();
     check_version(&server.version)?;
@@ -122,6 +130,10 @@ async fn dial(urls: &str, mut options: ConnectOptions) -> Result<Client, SetupEr
         url.to_string()
     };
     let servers: Vec<String> = given.iter().map(bare).collect();
+    // Servers that a cluster announces later have no scheme, and must not be reached in the clear.
+    if given.iter().any(ServerAddr::tls_required) {
+        options = options.require_tls(true);
+    }
     let connected = options.name("crier").connect(&servers).await;
     connected
         .map_err(|error| SetupError::Unreachable { servers: servers.join(", "), cause: error.to_string() })
@@ -137,7 +149,7 @@ fn check_version(version: &str) -> Result<(), SetupError> {
 
 /// A server's `/varz`.
 #[derive(Deserialize)]
-struct Description {
+pub struct Description {
     server_name: String,
     version: String,
     #[serde(default)]
@@ -147,28 +159,52 @@ struct Description {
 #[derive(Default, Deserialize)]
 struct JetStream {
     config: Option<Storage>,
+    stats: Option<Stats>,
+}
+
+#[derive(Deserialize)]
+struct Stats {
+    storage: u64,
 }
 
 #[derive(Deserialize)]
 struct Storage {
     #[serde(default)]
     sync_always: bool,
+    #[serde(default)]
+    max_storage: i64,
+}
+
+impl Description {
+    /// The bytes that the server has stored, and the most that it will.
+    pub fn storage(&self) -> Option<(u64, i64)> {
+        Some((self.jetstream.stats.as_ref()?.storage, self.jetstream.config.as_ref()?.max_storage))
+    }
+}
+
+/// The servers that the settings give a way to ask. One of a cluster may be down.
+pub async fn describe(settings: &Settings) -> Result<Vec<Description>, SetupError> {
+    let urls = list(settings.monitor_url.as_deref().unwrap_or_default());
+    let (mut servers, mut failure) = (Vec::new(), None);
+    for answer in join_all(urls.map(|url| ask_monitor(url, &settings.access))).await {
+        match answer {
+            Ok(server) => servers.push(server),
+            Err(error) => failure = Some(error.without_url().to_string()),
+        }
+    }
+    if let Some(cause) = failure.filter(|_| servers.is_empty()) {
+        return Err(SetupError::CannotCheck { through: "monitoring URL", cause });
+    }
+    if let Some(url) = settings.system_url.as_deref().filter(|url| !url.trim().is_empty()) {
+        servers.extend(ask_system_account(url, &settings.access).await.map_err(|error| {
+            SetupError::CannotCheck { through: "system account URL", cause: error.to_string() }
+        })?);
+    }
+    Ok(servers)
 }
 
 async fn check_fsync(settings: &Settings) -> Result<(), SetupError> {
-    let mut servers = Vec::new();
-    for url in list(settings.monitor_url.as_deref().unwrap_or_default()) {
-        servers.push(ask_monitor(url).await.map_err(|error| SetupError::CannotCheck {
-            through: "monitoring URL",
-            cause: error.without_url().to_string(),
-        })?);
-    }
-    if let Some(url) = settings.system_url.as_deref().filter(|url| !url.trim().is_empty()) {
-        servers.extend(ask_system_account(url).await.map_err(|error| SetupError::CannotCheck {
-            through: "system account URL",
-            cause: error.to_string(),
-        })?);
-    }
+    let servers = describe(settings).await?;
     if servers.is_empty() {
         tracing::warn!(
             "could not check that NATS has `sync_interval: always`; \
@@ -184,7 +220,7 @@ async fn check_fsync(settings: &Settings) -> Result<(), SetupError> {
     Ok(())
 }
 
-async fn ask_monitor(url: &str) -> reqwest::Result<Description> {
+async fn ask_monitor(url: &str, access: &Access) -> reqwest::Result<Description> {
     // Fails only if a provider is installed already.
     #[allow(
         deprecated,
@@ -193,16 +229,16 @@ async fn ask_monitor(url: &str) -> reqwest::Result<Description> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let scheme = if url.contains("://") { "" } else { "http://" };
     let url = format!("{scheme}{}/varz", url.trim_end_matches('/').trim_end_matches("/varz"));
-    let client = reqwest::Client::builder().no_proxy().timeout(CHECK_TIMEOUT).build()?;
+    let client = access.for_monitor(reqwest::Client::builder().no_proxy().timeout(CHECK_TIMEOUT)).build()?;
     client.get(url).send().await?.error_for_status()?.json().await
 }
 
-async fn ask_system_account(url: &str) -> Result<Vec<Description>, async_nats::Error> {
+async fn ask_system_account(url: &str, access: &Access) -> Result<Vec<Description>, async_nats::Error> {
     #[derive(Deserialize)]
     struct Reply {
         data: Description,
     }
-    let client = dial(url, ConnectOptions::new()).await?;
+    let client = dial(url, access.with_tls(ConnectOptions::new())).await?;
     let inbox = client.new_inbox();
     let mut replies = client.subscribe(inbox.clone()).await?;
     client.publish_with_reply("$SYS.REQ.SERVER.PING.VARZ", inbox, Default::default()).await?;

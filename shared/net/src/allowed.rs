@@ -64,6 +64,10 @@ impl Allowed {
         self.0.is_empty()
     }
 
+    pub(crate) fn lists(&self, address: IpAddr) -> bool {
+        within(&self.0, address)
+    }
+
     /// Whether `address` may be reached, with TLS if `secure` and otherwise without.
     pub fn check(&self, address: IpAddr, secure: bool) -> Result<(), Refused> {
         let address = address.to_canonical();

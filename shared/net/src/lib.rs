@@ -7,6 +7,7 @@
 mod allowed;
 mod client;
 mod error;
+mod proxies;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ mod tests;
 pub use allowed::{Allowed, BadRange};
 pub use client::Client;
 pub use error::{Cause, NetError, Refused};
+pub use proxies::Proxies;
 pub use request::{Download, Reply, Request};
 pub use reqwest::{Body, Method, StatusCode, header, multipart};
 pub use url::Url;

@@ -129,6 +129,11 @@ impl Vault {
         Ok(())
     }
 
+    /// Fails unless the master keys open the org's data key, if it has one.
+    pub async fn check_key(&self, org: OrgId) -> Result<()> {
+        self.data_key(org).await.map(drop)
+    }
+
     async fn fetch(&self, org: OrgId, owner: Uuid, id: SecretId) -> Result<Option<Arc<Opened>>> {
         let Some(stored) = self.0.store.last(&secret_subject(org, id)).await? else {
             self.0.secrets.remove(&(org, id));

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::extract::ConnectInfo;
+use crier_net::Proxies;
 use hyper::body::Incoming;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
@@ -33,6 +34,7 @@ pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     tls: Option<TlsAcceptor>,
+    proxies: Proxies,
 }
 
 impl Listener {
@@ -46,11 +48,16 @@ impl Listener {
         };
         let socket =
             bind().with_context(|| format!("cannot listen on {address} (choose another with {setting})"))?;
-        Ok(Self { address: socket.local_addr()?, socket, tls: None })
+        Ok(Self { address: socket.local_addr()?, socket, tls: None, proxies: Proxies::default() })
     }
 
     pub fn with_tls(self, acceptor: TlsAcceptor) -> Self {
         Self { tls: Some(acceptor), ..self }
+    }
+
+    /// A request through one of these counts as coming from the client that it names.
+    pub fn behind(self, proxies: &Proxies) -> Self {
+        Self { proxies: proxies.clone(), ..self }
     }
 
     /// How this machine reaches it.
@@ -62,7 +69,7 @@ impl Listener {
         }
     }
 
-    /// Speaks HTTP/1 and HTTP/2. Handlers can extract `ConnectInfo<SocketAddr>`.
+    /// Speaks HTTP/1 and HTTP/2. Handlers can extract the client as `ConnectInfo<SocketAddr>`.
     pub async fn serve(self, router: Router, stop: CancellationToken) {
         // Makes each handler a service once, rather than for each request.
         let router = router.with_state(());
@@ -71,14 +78,15 @@ impl Listener {
             match (accepted, slots.clone().try_acquire_owned()) {
                 (Ok((stream, peer)), Ok(slot)) => {
                     let _ = stream.set_nodelay(true);
+                    let proxies = self.proxies.clone();
                     let (tls, router, stop) = (self.tls.clone(), router.clone(), stop.child_token());
                     tokio::spawn(async move {
                         if let Some(tls) = tls {
                             if let Ok(Ok(stream)) = timeout(HANDSHAKE_LIMIT, tls.accept(stream)).await {
-                                Box::pin(converse(stream, peer, router, stop)).await;
+                                Box::pin(converse(stream, peer, proxies, router, stop)).await;
                             }
                         } else {
-                            converse(stream, peer, router, stop).await;
+                            converse(stream, peer, proxies, router, stop).await;
                         }
                         drop(slot);
                     });
@@ -98,6 +106,7 @@ impl Listener {
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
     peer: SocketAddr,
+    proxies: Proxies,
     router: Router,
     stop: CancellationToken,
 ) {
@@ -107,7 +116,8 @@ async fn converse(
         let asked = asked.clone();
         move |mut request: hyper::Request<Incoming>| {
             asked.cancel();
-            request.extensions_mut().insert(ConnectInfo(peer));
+            let client = proxies.client(peer.ip(), request.headers());
+            request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
             router.call(request)
         }
     });

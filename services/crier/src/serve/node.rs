@@ -8,6 +8,8 @@ use crier_app::App;
 use crier_domain::agenda::Agenda;
 use crier_domain::directory::Directory;
 use crier_log::Follower;
+use crier_telemetry::Tracing;
+use crier_telemetry::http::traced;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -18,15 +20,15 @@ use super::relay::{self, RelayUrls};
 use super::{Role, Roles};
 use crate::settings::{DEFAULT_PORT, Opened, Settings, Stores};
 
-/// The longest wait for open calls. One that is cut off is settled like any other unknown outcome.
-const DRAIN_LIMIT: Duration = Duration::from_secs(45);
-
 pub struct Node {
     pub app: App,
     /// Where the API and the health routes listen, with no slash at the end.
     pub url: String,
     pub relay: RelayUrls,
     tasks: Tasks,
+    /// The longest wait for open calls. One that is cut off is settled like any other unknown outcome.
+    drain_limit: Duration,
+    tracing: Option<Tracing>,
     /// Outlives the tasks, whose open calls need its views.
     _follower: AbortOnDropHandle<()>,
 }
@@ -54,9 +56,10 @@ impl Tasks {
 
 impl Node {
     pub async fn start(roles: &Roles, stores: &Stores, settings: &Settings) -> Result<Self> {
+        let tracing = Tracing::start().map_err(anyhow::Error::msg)?;
         let Opened { log, vault, projections } = stores.open().await?;
         let address = settings.http.listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_PORT).into());
-        let listener = Listener::bind(address, "CRIER_LISTEN")?;
+        let listener = Listener::bind(address, "CRIER_LISTEN")?.behind(&settings.http.trusted_proxies);
         let url = listener.url();
 
         let mut follower = Follower::new(log.clone());
@@ -65,9 +68,15 @@ impl Node {
             App::new(log.clone(), vault, projections.clone(), directory, settings.for_app(&url.parse()?));
 
         let mut tasks = Tasks::default();
+        if let Some(address) = settings.http.metrics_listen {
+            crier_telemetry::metrics::enable();
+            let listener = Listener::bind(address, "CRIER_METRICS_LISTEN")?;
+            tasks.spawn("metrics listener", |stop| listener.serve(super::metrics::router(app.clone()), stop));
+        }
         let mut routes = crier_api::health(log.clone());
         if roles.has(Role::Api) {
-            routes = crier_api::router(app.clone()).merge(crier_dashboard::router(app.clone())).merge(routes);
+            let api = traced(crier_api::router(app.clone()), "api");
+            routes = api.merge(traced(crier_dashboard::router(app.clone()), "dashboard")).merge(routes);
         }
         if roles.has(Role::Scheduler) {
             let agenda = follower.add::<Agenda>().await?;
@@ -86,7 +95,8 @@ impl Node {
         let relay = relay::start(roles, stores, settings, &app, &mut tasks).await?;
         // Last, so that a process is not ready before all its listeners are.
         tasks.spawn("listener", |stop| listener.serve(routes, stop));
-        Ok(Self { app, url, relay, tasks, _follower: follower })
+        let drain_limit = settings.http.drain_limit.0;
+        Ok(Self { app, url, relay, tasks, drain_limit, tracing, _follower: follower })
     }
 
     /// Runs until `stop` is cancelled, then takes no more work and finishes what is open. If a role ends
@@ -100,9 +110,12 @@ impl Node {
         };
         tracing::info!("stopping: taking no more work, and finishing open calls");
         stop_tasks.cancel();
-        match timeout(DRAIN_LIMIT, async { while running.join_next().await.is_some() {} }).await {
+        match timeout(self.drain_limit, async { while running.join_next().await.is_some() {} }).await {
             Ok(()) => tracing::info!("stopped"),
             Err(_) => tracing::warn!("stopped with calls still open, which the scheduler will settle"),
+        }
+        if let Some(tracing) = self.tracing {
+            tracing.finish().await;
         }
         outcome
     }

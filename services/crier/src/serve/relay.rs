@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use anyhow::{Context, Result, ensure};
 use crier_app::App;
 use crier_relay::Relay;
+use crier_telemetry::http::counted;
 
 use super::http::Listener;
 use super::node::Tasks;
@@ -46,21 +47,23 @@ pub async fn start(
 
     if roles.has(Role::Relay) {
         let address = args.relay_listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_RELAY_PORT).into());
-        let listener = Listener::bind(address, "CRIER_RELAY_LISTEN")?;
+        let listener = Listener::bind(address, "CRIER_RELAY_LISTEN")?.behind(&settings.http.trusted_proxies);
         urls.rest = Some(listener.url());
-        let routes = crier_relay_api::router(relay.clone(), settings.relay_admin.for_listener());
+        let routes =
+            counted(crier_relay_api::router(relay.clone(), settings.relay_admin.for_listener()), "relay");
         tasks.spawn("relay's listener", |stop| listener.serve(routes, stop));
     }
     if roles.has(Role::Grpc) {
         let address = args.grpc_listen.unwrap_or((Ipv4Addr::LOCALHOST, DEFAULT_GRPC_PORT).into());
-        let mut listener = Listener::bind(address, "CRIER_GRPC_LISTEN")?;
+        let mut listener =
+            Listener::bind(address, "CRIER_GRPC_LISTEN")?.behind(&settings.http.trusted_proxies);
         if let Some((chain, key)) = args.grpc_tls_cert.as_ref().zip(args.grpc_tls_key.as_ref()) {
             let acceptor =
                 tls::acceptor(chain, key).context("CRIER_GRPC_TLS_CERT or CRIER_GRPC_TLS_KEY is wrong")?;
             listener = listener.with_tls(acceptor);
         }
         urls.grpc = Some(listener.url());
-        let routes = crier_grpc::router(relay.clone(), tasks.stop.clone())?;
+        let routes = counted(crier_grpc::router(relay.clone(), tasks.stop.clone())?, "grpc");
         tasks.spawn("gRPC listener", |stop| listener.serve(routes, stop));
     }
     if roles.has(Role::RelayWorker) {

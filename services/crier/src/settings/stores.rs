@@ -1,10 +1,13 @@
 //! Where Crier keeps things, and the keys to them.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
-use crier_log::Log;
+use crier_log::{Access, Log, SetupError};
 use crier_projections::Projections;
 use crier_vault::{MasterKeys, Vault};
 
+use super::values::pem_file;
 use super::{at_least, parsed};
 
 /// These hold secrets, so there is no `Debug`.
@@ -20,6 +23,18 @@ pub struct Stores {
     /// A URL for NATS's system account, as another way to make that check
     #[arg(long, env = "CRIER_NATS_SYSTEM_URL", value_name = "URL", global = true)]
     pub nats_system_url: Option<String>,
+    /// A user's JWT and seed. Name its `.creds` file in CRIER_NATS_CREDS_FILE
+    #[arg(long, env = "CRIER_NATS_CREDS", value_name = "TEXT", global = true)]
+    pub nats_creds: Option<String>,
+    /// The authorities that signed NATS's certificate, in place of the system's. It makes TLS a must
+    #[arg(long, env = "CRIER_NATS_TLS_CA", value_name = "PATH", global = true, value_parser = pem_file)]
+    pub nats_tls_ca: Option<PathBuf>,
+    /// Crier's certificate, for a NATS that verifies its clients
+    #[arg(long, env = "CRIER_NATS_TLS_CERT", value_name = "PATH", global = true, value_parser = pem_file)]
+    pub nats_tls_cert: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, env = "CRIER_NATS_TLS_KEY", value_name = "PATH", global = true, value_parser = pem_file)]
+    pub nats_tls_key: Option<PathBuf>,
     /// Copies of each stream that Crier creates
     #[arg(long, env = "CRIER_NATS_REPLICAS", value_name = "N", global = true, default_value_t = 1)]
     #[arg(value_parser = at_least::<1>)]
@@ -43,32 +58,49 @@ pub struct Opened {
 impl Stores {
     /// NATS must be up. Postgres need not be: it is first reached when something asks for it.
     pub async fn open(&self) -> Result<Opened> {
+        let (settings, projections) = (self.for_log()?, self.projections()?);
+        let log = Log::connect(&settings).await.map_err(blame_setting)?;
+        let vault = Vault::open(&log, self.master_keys.clone().unwrap_or_default()).await?;
+        Ok(Opened { log, vault, projections })
+    }
+
+    pub fn for_log(&self) -> Result<crier_log::Settings> {
         let nats_url = (self.nats_url.clone()).context(
             "CRIER_NATS_URL (--nats-url) is missing: set it to a URL such as nats://127.0.0.1:4222",
         )?;
+        anyhow::ensure!(
+            self.nats_tls_cert.is_some() == self.nats_tls_key.is_some(),
+            "CRIER_NATS_TLS_CERT and CRIER_NATS_TLS_KEY go together: set both, or neither"
+        );
+        Ok(crier_log::Settings {
+            replicas: self.nats_replicas as usize,
+            monitor_url: self.nats_monitor_url.clone(),
+            system_url: self.nats_system_url.clone(),
+            access: Access {
+                ca: self.nats_tls_ca.clone(),
+                identity: self.nats_tls_cert.clone().zip(self.nats_tls_key.clone()),
+                creds: self.nats_creds.clone(),
+            },
+            ..crier_log::Settings::new(nats_url)
+        })
+    }
+
+    pub fn projections(&self) -> Result<Projections> {
         let database_url = self.database_url.as_deref().context(
             "CRIER_DATABASE_URL (--database-url) is missing: set it to a URL such as \
              postgres://crier:password@127.0.0.1/crier",
         )?;
-        let projections =
-            Projections::new(database_url).context("CRIER_DATABASE_URL (--database-url) is wrong")?;
-
-        let settings = crier_log::Settings {
-            replicas: self.nats_replicas as usize,
-            monitor_url: self.nats_monitor_url.clone(),
-            system_url: self.nats_system_url.clone(),
-            ..crier_log::Settings::new(nats_url)
-        };
-        let log = Log::connect(&settings).await.map_err(|error| {
-            let setting = match error {
-                crier_log::SetupError::CannotCheck { .. } => {
-                    "CRIER_NATS_MONITOR_URL or CRIER_NATS_SYSTEM_URL"
-                }
-                _ => "CRIER_NATS_URL",
-            };
-            anyhow::Error::new(error).context(format!("cannot use the NATS at {setting}"))
-        })?;
-        let vault = Vault::open(&log, self.master_keys.clone().unwrap_or_default()).await?;
-        Ok(Opened { log, vault, projections })
+        Projections::new(database_url).context("CRIER_DATABASE_URL (--database-url) is wrong")
     }
+}
+
+pub fn blame_setting(error: SetupError) -> anyhow::Error {
+    let context = match error {
+        SetupError::BadCreds => "CRIER_NATS_CREDS is wrong",
+        SetupError::CannotCheck { .. } => {
+            "cannot use the NATS at CRIER_NATS_MONITOR_URL or CRIER_NATS_SYSTEM_URL"
+        }
+        _ => "cannot use the NATS at CRIER_NATS_URL",
+    };
+    anyhow::Error::new(error).context(context)
 }

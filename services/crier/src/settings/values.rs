@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -34,6 +35,15 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     let is_plain = |url: &Url| url.username().is_empty() && url.query().is_none() && url.fragment().is_none();
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url));
     url.ok_or("write it as https://crier.example.com")
+}
+
+/// The path of a certificate or a key.
+pub fn pem_file(text: &str) -> Result<PathBuf, String> {
+    match std::fs::read_to_string(text.trim()) {
+        Ok(content) if content.contains("-----BEGIN ") => Ok(text.trim().into()),
+        Ok(_) => Err("the file is not PEM; name one that has a `-----BEGIN` line".into()),
+        Err(error) => Err(format!("{error}; name a PEM file that this user can read")),
+    }
 }
 
 /// A length of time, such as `500ms`, `90s`, `1h 30m` or `3 days`.

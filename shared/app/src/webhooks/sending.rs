@@ -17,7 +17,7 @@ use crier_net::{Url, header};
 use parking_lot::Mutex;
 
 use super::deliveries::response_key;
-use crate::{App, Result};
+use crate::{App, Result, observing};
 
 const KEPT_RESPONSE_BYTES: usize = 1024;
 const MAX_OUTCOMES_PER_MESSAGE: usize = 256;
@@ -66,6 +66,7 @@ impl App {
                 self.log.execute(org, endpoint, disable).await.map(drop)
             }
         };
+        observing::job_ended("webhook", &result);
         if let Err(error) = result {
             tracing::warn!(%error, "a webhook job failed, and will be issued again");
         }
@@ -75,14 +76,21 @@ impl App {
         self.directory.reach(delivery.as_of).await?;
         let endpoint = self.directory.read().endpoints.get(delivery.org, delivery.endpoint).cloned();
         let Some(endpoint) = endpoint.filter(|endpoint| endpoint.is_active()) else { return Ok(()) };
-        let outcome = self.call(&endpoint, delivery).await?;
+        let span = self.span_after(delivery.event.position, "deliver").await;
+        let outcome = span.over(self.call(&endpoint, delivery, span.traceparent())).await?;
+        observing::delivery_ended(span, endpoint.id, &outcome);
         if self.outcomes.add(endpoint.id, outcome, delivery.floors) {
             Box::pin(self.append_outcomes(endpoint.org, endpoint.id)).await;
         }
         Ok(())
     }
 
-    async fn call(&self, endpoint: &Row<Endpoint>, delivery: Delivery) -> Result<Outcome> {
+    async fn call(
+        &self,
+        endpoint: &Row<Endpoint>,
+        delivery: Delivery,
+        traceparent: Option<String>,
+    ) -> Result<Outcome> {
         let (policy, org, owner) = (&self.settings.scheduling.deliveries, endpoint.org, endpoint.id.uuid());
         let event = self.expand(delivery.event, endpoint.mode).await?;
         let (event_id, event_type) = (event.id, event.ty.into());
@@ -97,7 +105,9 @@ impl App {
                 .push(self.secret::<SigningSecret>(org, owner, secret).await?.sign(&id, &timestamp, &body));
         }
         let request = self.net.post(url).timeout(policy.timeout).keep_first(KEPT_RESPONSE_BYTES).body(body);
-        let answer = request
+        let answer = traceparent
+            .into_iter()
+            .fold(request, |request, context| request.header("traceparent", context))
             .header(header::CONTENT_TYPE, CONTENT_TYPE_OF_EVENT)
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp)

@@ -1,10 +1,13 @@
 //! Where each task waits: for its time, then for its lane, then for its turn.
 
+mod figures;
+
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::hash::Hash;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::figures::Figures;
 use super::REISSUE_AFTER;
 use super::task::{Job, LaneUse, Plan, Pool, Task, Work};
 use crate::Time;
@@ -34,6 +37,7 @@ struct Open {
     org: OrgId,
     since: Position,
     tasks: Box<[Placed]>,
+    needs_attention: u8,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -72,12 +76,16 @@ pub(super) struct Board {
     queues: HashMap<QueueId, BTreeSet<Rank>>,
     turns: VecDeque<QueueId>,
     load: Load,
+    open_targets: usize,
+    needs_attention: usize,
 }
 
 impl Board {
     pub fn replan(&mut self, org: OrgId, id: Uuid, position: Position, plan: Plan) {
-        let (since, before) =
-            self.open.remove(&id).map_or((position, Box::default()), |open| (open.since, open.tasks));
+        let (before, needs_attention) = (self.open.remove(&id), plan.needs_attention);
+        self.needs_attention += usize::from(needs_attention);
+        self.needs_attention -= before.as_ref().map_or(0, |open| open.needs_attention.into());
+        let (since, before) = before.map_or((position, Box::default()), |open| (open.since, open.tasks));
         let card = |task: Task| Card { org, rank: (task.at, since, (id, task.work)), task };
         for gone in before.iter().filter(|placed| !plan.tasks.contains(&placed.task)) {
             self.leave(card(gone.task), gone.place);
@@ -90,8 +98,8 @@ impl Board {
                 Placed { task, place: Place::OnTimer }
             }));
         }
-        if !tasks.is_empty() {
-            self.open.insert(id, Open { org, since, tasks: tasks.into() });
+        if !tasks.is_empty() || needs_attention > 0 {
+            self.open.insert(id, Open { org, since, tasks: tasks.into(), needs_attention });
         }
         for (lane, until) in plan.pauses {
             self.change_lane(lane, |lane| lane.paused_until = lane.paused_until.max(Some(until)));
@@ -221,6 +229,9 @@ impl Board {
 
     /// Counts what a task takes up by existing.
     fn hold(&mut self, card: Card, by: isize) {
+        if matches!(card.task.work, Work::Publish(_) | Work::DeclareLost(_)) {
+            self.open_targets = self.open_targets.saturating_add_signed(by);
+        }
         if let LaneUse::Holds(lane) = card.task.lane {
             self.change_lane(lane, |lane| lane.occupants = lane.occupants.saturating_add_signed(by));
             self.load.add((card.org, card.task.pool), by);
@@ -285,6 +296,7 @@ impl<'de> Deserialize<'de> for Board {
         let (open, lanes): (BTreeMap<Uuid, Open>, _) = Deserialize::deserialize(deserializer)?;
         let mut board = Self { lanes, ..Self::default() };
         for (id, open) in &open {
+            board.needs_attention += usize::from(open.needs_attention);
             for Placed { task, .. } in &open.tasks {
                 board.admit(Card {
                     org: open.org,

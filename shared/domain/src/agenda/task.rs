@@ -8,7 +8,10 @@ use crate::{Aggregate, Platform, Time};
 /// Something to do to an aggregate. A number in it is a target's.
 ///
 /// Snapshots and jobs hold a variant by its place, so add new ones at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::IntoStaticStr,
+)]
+#[strum(serialize_all = "snake_case")]
 pub enum Work {
     Publish(u8),
     DeclareLost(u8),
@@ -37,6 +40,10 @@ impl Work {
     pub const ADAPTER_BUILDS: &'static str = "adapter-builds";
     pub const RELAY_UPKEEP: &'static str = "relay-upkeep";
     pub const RELAY: &'static str = "relay";
+
+    pub fn publishes(self) -> bool {
+        matches!(self, Self::Publish(_))
+    }
 
     /// The queue whose workers do it.
     pub fn queue(self) -> &'static str {
@@ -108,12 +115,18 @@ pub struct Plan {
     pub(super) tasks: Vec<Task>,
     pub(super) pauses: Vec<(Uuid, Time)>,
     pub(super) gate: Option<(Uuid, bool)>,
+    pub(super) needs_attention: u8,
 }
 
 impl Plan {
     /// At most one task for each `Work`.
     pub fn add(&mut self, task: Task) {
         self.tasks.push(task);
+    }
+
+    /// Counts something that only a person can settle.
+    pub fn leave_to_person(&mut self) {
+        self.needs_attention = self.needs_attention.saturating_add(1);
     }
 
     /// Nothing starts in the lane before `until`.

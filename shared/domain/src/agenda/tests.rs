@@ -391,3 +391,36 @@ proptest! {
         prop_assert_eq!(delivered, events);
     }
 }
+
+#[test]
+fn the_figures_count_what_is_open_due_and_left_to_a_person() {
+    let mut install = Install::new();
+    let channel = ChannelId::generate();
+    let [first, _, _] = [START, START + MINUTE, START + DAY].map(|due| install.post(channel, due));
+    install.now = START + MINUTE * 2;
+    let now = install.now;
+    let waiting = Figures { at: now, open: 3, due: 2, oldest_due: Some(START), needs_attention: 0 };
+    assert_eq!(install.agenda.figures(now), waiting);
+    install.jobs();
+    assert_eq!(install.agenda.figures(now), waiting, "a job that no worker has taken is still due");
+
+    install.start(first);
+    let started = Figures { due: 1, oldest_due: Some(START + MINUTE), ..waiting };
+    assert_eq!(install.agenda.figures(now), started);
+    install.finish(first, Some(Class::Uncertain));
+    let in_doubt = Figures { open: 2, needs_attention: 1, ..started };
+    assert_eq!(install.agenda.figures(now), in_doubt);
+    install.restart();
+    assert_eq!(install.agenda.figures(now), in_doubt);
+}
+
+#[test]
+fn targets_that_wait_for_a_rate_limit_are_not_counted_as_due() {
+    let mut install = Install::new();
+    let channel = ChannelId::generate();
+    let [first, _] = [START; 2].map(|due| install.post(channel, due));
+    install.start(first);
+    install.finish(first, Some(Class::RateLimited));
+    install.jobs();
+    assert_eq!(install.agenda.figures(START), Figures { at: START, open: 2, ..Figures::default() });
+}

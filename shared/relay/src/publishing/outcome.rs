@@ -132,7 +132,9 @@ impl Relay {
             tx.stage(&key, settled);
             Ok(tx.stage_expiring(&submission, concluded, KEPT_FOR))
         };
-        self.spend(&self.app.log.transact(&Origin::default(), decide).await?.value).await
+        let committed = self.app.log.transact(&Origin::default(), decide).await?;
+        crier_app::observing::count_publications(&committed.records);
+        self.spend(&committed.value).await
     }
 
     /// Erases the key of a submission that has been published.
