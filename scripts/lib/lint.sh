@@ -47,3 +47,10 @@ lint_javascript() {
   local tools=$CRIER_TOOLS_DIR/peers/eslint
   "$tools/bin/node" "$tools/node_modules/.bin/eslint" --config "$tools/eslint.config.mjs" "${FILES[@]}"
 }
+
+check_javascript_types() {
+  has_peer typescript || return 0
+  note "Type-checking the dashboard's scripts"
+  local tools=$CRIER_TOOLS_DIR/peers/typescript
+  "$tools/bin/node" "$tools/node_modules/.bin/tsc" --project services/dashboard
+}

@@ -4,12 +4,14 @@
 
 mod api;
 mod binary;
+pub mod browser;
 mod dev;
 pub mod fakes;
 pub mod pds;
 mod receiver;
 pub mod s3;
 pub mod samples;
+pub mod showcase;
 mod tool;
 mod uploads;
 mod wait;
