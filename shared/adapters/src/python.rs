@@ -10,12 +10,12 @@ use crate::{Error, process};
 const OLDEST: (u32, u32) = (3, 12);
 const NAMES: [&str; 5] = ["python3.12", "python3.13", "python3.14", "python3.15", "python3"];
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
-const PROBE: &str = "import importlib.util, json, os, sys
+const PROBE: &str = "import json, os, sys, sysconfig
 print(json.dumps({
     'version': sys.version_info[:2],
     'program': os.path.realpath(sys.executable),
     'prefix': os.path.realpath(sys.base_prefix),
-    'has_pip': sys.prefix == sys.base_prefix and importlib.util.find_spec('pip') is not None,
+    'has_pip': os.path.isdir(sysconfig.get_path('purelib', vars={'base': sys.base_prefix}) + '/pip'),
 }))";
 
 #[derive(Deserialize)]

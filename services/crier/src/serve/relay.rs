@@ -4,6 +4,7 @@ use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
 use crier_app::App;
+use crier_mailbox::Mailbox;
 use crier_relay::Relay;
 use crier_telemetry::http::counted;
 
@@ -65,6 +66,16 @@ pub async fn start(
         urls.grpc = Some(listener.url());
         let routes = counted(crier_grpc::router(relay.clone(), tasks.stop.clone())?, "grpc");
         tasks.spawn("gRPC listener", |stop| listener.serve(routes, stop));
+    }
+    if roles.has(Role::Mailbox) {
+        match settings.mailbox.for_role()? {
+            Some(mailbox) => {
+                let mailbox = Mailbox::new(relay.clone(), mailbox)?;
+                tasks.spawn("mailbox", |stop| mailbox.run(stop));
+            }
+            // `all` takes in this role whether or not there is a mailbox.
+            None => ensure!(roles.is_all(), "CRIER_MAILBOX_HOST is missing, and the mailbox role needs it"),
+        }
     }
     if roles.has(Role::RelayWorker) {
         let relay = relay.clone();
