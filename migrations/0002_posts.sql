@@ -1,4 +1,5 @@
-CREATE EXTENSION IF NOT EXISTS pg_trgm;
+CREATE SCHEMA IF NOT EXISTS crier_extensions;
+CREATE EXTENSION IF NOT EXISTS pg_trgm SCHEMA crier_extensions;
 
 CREATE TABLE posts (
     org uuid NOT NULL,

@@ -4,8 +4,11 @@ CREATE TABLE events (
     id uuid NOT NULL,
     -- Its position in the log, then 16 bits for its place in the message.
     place bigint NOT NULL,
+    time bigint NOT NULL,
     mode smallint NOT NULL,
     type text COLLATE "C" NOT NULL,
     PRIMARY KEY (org, id)
 );
 CREATE INDEX events_by_type ON events (type, org, mode, place);
+CREATE INDEX events_by_time ON events (time);
+COMMENT ON INDEX events_by_time IS 'needed while loading';

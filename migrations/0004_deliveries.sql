@@ -6,6 +6,8 @@ CREATE TABLE deliveries (
     -- The event's, as in `events`.
     place bigint NOT NULL,
     created_at bigint NOT NULL,
+    -- When its last call or resend was logged.
+    updated_at bigint NOT NULL,
     attempts bigint NOT NULL,
     next_attempt_at bigint,
     status text COLLATE "C" NOT NULL,
@@ -15,6 +17,9 @@ CREATE TABLE deliveries (
     PRIMARY KEY (org, id)
 );
 CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint, status, place);
+COMMENT ON INDEX deliveries_by_endpoint IS 'needed while loading';
+CREATE INDEX deliveries_by_time ON deliveries (updated_at);
+COMMENT ON INDEX deliveries_by_time IS 'needed while loading';
 
 -- Disabled or deleted, so that a call which was open at the time is not shown as due again.
 CREATE TABLE closed_endpoints (

@@ -31,7 +31,7 @@ CREATE INDEX relay_publication_counts_emptied ON relay_publication_counts (org) 
 COMMENT ON INDEX relay_publication_counts_emptied IS 'needed while loading';
 
 -- Adds the rows of `changed` to the counts, or with an argument of -1 takes them away.
-CREATE FUNCTION count_relay_publications() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$
+CREATE FUNCTION count_relay_publications() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO relay_publication_counts AS counts
     SELECT org, span, (place >> 20) / span * span, status, platform, protocol, country, reason,

@@ -1,5 +1,6 @@
 //! The connections that queries use, and the wait for the projector that comes before a query.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crier_domain::Refusal;
@@ -10,6 +11,7 @@ use sqlx::{ConnectOptions, PgPool};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::Result;
+use crate::version::{SHARED_SCHEMAS, USUAL_SCHEMA, Version};
 
 const MAX_CONNECTIONS: u32 = 8;
 /// How long a query waits before it says that Postgres is down.
@@ -19,17 +21,14 @@ const MAX_PAUSE: Duration = Duration::from_millis(40);
 
 /// Tables grow from nothing faster than their statistics do, and optional filters differ from call
 /// to call. So each statement is planned for its own values, and never as a scan.
-const SETTINGS: [(&str, &str); 4] = [
-    ("search_path", "crier,public"),
-    ("plan_cache_mode", "force_custom_plan"),
-    ("enable_seqscan", "off"),
-    ("jit", "off"),
-];
+const SETTINGS: [(&str, &str); 3] =
+    [("plan_cache_mode", "force_custom_plan"), ("enable_seqscan", "off"), ("jit", "off")];
 
 #[derive(Clone)]
 pub struct Projections {
     pub(crate) pool: PgPool,
     pub(crate) options: PgConnectOptions,
+    pub(crate) version: Arc<Version>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -39,29 +38,42 @@ pub struct BadUrl;
 impl Projections {
     /// Connects only when a query needs it, so it works while Postgres is down.
     pub fn new(url: &str) -> Result<Self, BadUrl> {
+        Self::labelled(url, "")
+    }
+
+    /// Another label is another version of the tables, as if the migrations had changed.
+    pub fn labelled(url: &str, label: &str) -> Result<Self, BadUrl> {
         let url = url.trim();
         if !matches!(url.split_once("://"), Some(("postgres" | "postgresql", _))) {
             return Err(BadUrl);
         }
         let options: PgConnectOptions = url.parse().map_err(|_| BadUrl)?;
         let options = options.application_name("crier").options(SETTINGS).disable_statement_logging();
+        let version = Arc::new(Version::new(label));
+        let path = format!("{},{USUAL_SCHEMA},{SHARED_SCHEMAS}", version.name);
+        let options = options.options([("search_path", path)]);
         let pool = PgPoolOptions::new()
             .max_connections(MAX_CONNECTIONS)
             .acquire_timeout(ACQUIRE_TIMEOUT)
             .connect_lazy_with(options.clone().options([("statement_timeout", "10s")]));
-        Ok(Self { pool, options })
+        Ok(Self { pool, options, version })
     }
 
-    /// Waits until the tables hold the log with this identity up to `position`.
+    /// Waits until the tables hold the log with this identity up to `position`. They may be another
+    /// release's, where those are like this one's.
     pub async fn reach(&self, identity: Uuid, position: Position) -> Result<()> {
         let deadline = Instant::now() + CATCH_UP_TIMEOUT;
         let mut pause = Duration::from_millis(2);
         loop {
             let query =
-                sqlx::query_scalar!("SELECT position FROM projector_progress WHERE log = $1", identity);
+                sqlx::query!("SELECT position, migrations FROM projector_progress WHERE log = $1", identity);
             let reached = timeout(CATCH_UP_TIMEOUT, query.fetch_optional(&self.pool)).await;
             match reached.unwrap_or(Err(sqlx::Error::PoolTimedOut)) {
-                Ok(Some(reached)) if reached as u64 >= position => return Ok(()),
+                Ok(Some(row))
+                    if row.position as u64 >= position && self.version.can_read(&row.migrations) =>
+                {
+                    return Ok(());
+                }
                 Err(error) if !is_missing_table(&error) => return Err(refusal(error)),
                 _ if Instant::now() >= deadline => return Err(behind()),
                 _ => sleep(pause).await,
@@ -72,7 +84,11 @@ impl Projections {
 }
 
 pub fn is_missing_table(error: &sqlx::Error) -> bool {
-    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == "42P01")
+    has_code(error, "42P01")
+}
+
+pub fn has_code(error: &sqlx::Error, wanted: &str) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == wanted)
 }
 
 fn behind() -> Refusal {

@@ -6,12 +6,13 @@ use crier_domain::events::{self, EventRef};
 use crier_domain::ids::{EventId, Uuid};
 use crier_domain::paging::{Page, Paging};
 use crier_domain::record::Unreadable;
-use crier_domain::{Record, TypedId};
+use crier_domain::{Record, Time, TypedId};
 use sqlx::PgConnection;
 
 use crate::columns::{self, column};
 use crate::database::refusal;
 use crate::paging::{Window, fetch_window};
+use crate::retention::horizon;
 use crate::{Projection, Projections, Result, Tenant, WriteError};
 
 #[derive(Default)]
@@ -21,6 +22,7 @@ struct Row {
     org: Uuid,
     id: Uuid,
     place: i64,
+    time: i64,
     mode: i16,
     ty: &'static str,
 }
@@ -35,6 +37,7 @@ impl Projection for Rows {
             org: record.org.uuid(),
             id: event.entry.id.uuid(),
             place: columns::place(event.at),
+            time: record.time.millis(),
             mode: columns::mode(record.mode),
             ty: event.ty,
         }));
@@ -47,14 +50,15 @@ impl Projection for Rows {
             return Ok(());
         }
         sqlx::query!(
-            "INSERT INTO events (org, id, place, mode, type)
-             SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::int8[], $4::int2[], $5::text[])
+            "INSERT INTO events (org, id, place, mode, type, time)
+             SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::int8[], $4::int2[], $5::text[], $6::int8[])
              ON CONFLICT DO NOTHING",
             &column(&rows, |row| row.org),
             &column(&rows, |row| row.id),
             &column(&rows, |row| row.place),
             &column(&rows, |row| row.mode),
             &column(&rows, |row| row.ty) as _,
+            &column(&rows, |row| row.time),
         )
         .execute(db)
         .await?;
@@ -84,6 +88,7 @@ impl Projections {
                 "SELECT place FROM UNNEST($5::text[]) AS wanted_type, UNNEST($6::int2[]) AS wanted_mode, LATERAL (
                      SELECT place FROM events
                      WHERE type = wanted_type AND org = $4 AND mode = wanted_mode AND place > $1 AND place < $2
+                       AND time >= $7
                      ORDER BY place",
                 "LIMIT $3) found ORDER BY place",
                 "LIMIT $3"
@@ -91,6 +96,7 @@ impl Projections {
             tenant.org.uuid(),
             &types,
             &tenant.seen_modes(),
+            horizon(Time::now()),
         )?;
         Ok(paging.page(rows.into_iter().map(|row| columns::event_at(row.place))))
     }
@@ -100,8 +106,12 @@ impl Projections {
     }
 
     async fn place_of_event(&self, tenant: Tenant, id: Uuid) -> sqlx::Result<Option<i64>> {
-        let row =
-            sqlx::query!("SELECT place, mode FROM events WHERE org = $1 AND id = $2", tenant.org.uuid(), id);
+        let row = sqlx::query!(
+            "SELECT place, mode FROM events WHERE org = $1 AND id = $2 AND time >= $3",
+            tenant.org.uuid(),
+            id,
+            horizon(Time::now())
+        );
         let row = row.fetch_optional(&self.pool).await?;
         Ok(row.filter(|row| tenant.seen_modes().contains(&row.mode)).map(|row| row.place))
     }

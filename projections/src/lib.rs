@@ -7,6 +7,7 @@
 mod attempts;
 mod audit;
 mod columns;
+mod compare;
 mod database;
 mod deliveries;
 mod engagement;
@@ -16,8 +17,12 @@ mod media;
 mod paging;
 mod period;
 mod posts;
+mod rebuild;
 mod relay_audit;
 mod relay_stats;
+mod retention;
+mod swap;
+mod version;
 mod writer;
 
 use std::sync::Arc;
@@ -29,14 +34,17 @@ use sqlx::PgConnection;
 
 pub use attempts::AttemptRow;
 pub use audit::AuditRow;
+pub use compare::Comparison;
 pub use database::{BadUrl, Projections};
 pub use deliveries::{DeliveryAttempt, DeliveryRow};
 pub use engagement::{EngagementRow, ReadingRow, SummaryFilter, SummaryRow};
 pub use health::Inspection;
 pub use period::Period;
 pub use posts::{PostFilter, PostRow};
+pub use rebuild::Scratch;
 pub use relay_audit::{RelayAuditFilter, RelayAuditRow};
 pub use relay_stats::{StatsColumn, StatsFilter, StatsGroup, StatsInterval, StatsRow};
+pub use swap::Fence;
 pub use writer::{WriteError, Writer};
 
 type Result<T, E = crier_domain::Refusal> = std::result::Result<T, E>;

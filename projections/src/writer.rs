@@ -1,15 +1,13 @@
-//! The one connection that writes, and the making of the schema.
+//! The one connection that writes to a schema.
 
+use crier_domain::Time;
 use crier_domain::ids::Uuid;
 use crier_domain::record::{Position, Unreadable};
-use sqlx::migrate::Migrator;
-use sqlx::{Connection, PgConnection};
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
-use crate::database::is_missing_table;
+use crate::database::{has_code, is_missing_table};
+use crate::version::{SHARED_SCHEMAS, USUAL_SCHEMA};
 use crate::{Changes, Projections};
-
-static MIGRATIONS: Migrator = sqlx::migrate!("../migrations");
-const LOCK: i64 = i64::from_be_bytes(*b"crierprj");
 
 const SETTINGS: [(&str, &str); 6] = [
     // A commit that is lost takes its position with it, and is made again.
@@ -29,6 +27,8 @@ pub enum WriteError {
     Database(#[from] sqlx::Error),
     #[error(transparent)]
     Unreadable(#[from] Unreadable),
+    #[error("the tables were replaced, as by a replay")]
+    Overtaken,
     #[error("the tables were changed by something else")]
     Disturbed,
     #[error("the database's encoding is {0}; create it with ENCODING 'UTF8'")]
@@ -46,87 +46,151 @@ impl WriteError {
                 is_missing_table(error) || error.as_database_error().is_some_and(broke_a_rule)
             }
             Self::Disturbed => true,
-            Self::Unreadable(_) | Self::Encoding(_) => false,
+            Self::Overtaken | Self::Unreadable(_) | Self::Encoding(_) => false,
         }
     }
 }
 
 pub struct Writer {
-    db: PgConnection,
-    log: Uuid,
-    position: Position,
+    pub(crate) db: PgConnection,
+    pub(crate) projections: Projections,
+    pub(crate) log: Uuid,
+    pub(crate) schema: String,
+    pub(crate) position: Position,
 }
 
-fn migrations_digest() -> Vec<u8> {
-    MIGRATIONS.iter().flat_map(|migration| migration.checksum.iter().take(8).copied()).collect()
+/// What a schema says of itself.
+pub(crate) struct Progress {
+    pub schema: String,
+    pub log: Uuid,
+    pub version: String,
+    pub position: Position,
+    pub touched_at: Time,
+}
+
+/// Runs statements that name a schema. Such a name is never a user's text.
+pub(crate) async fn run(db: &mut PgConnection, sql: String) -> sqlx::Result<()> {
+    sqlx::raw_sql(AssertSqlSafe(sql)).execute(db).await.map(drop)
 }
 
 impl Projections {
     /// A connection from which to project the log with this identity.
     pub async fn writer(&self, log: Uuid) -> Result<Writer, WriteError> {
-        let mut db = PgConnection::connect_with(&self.options.clone().options(SETTINGS)).await?;
+        let mut db = self.connect().await?;
         let encoding = sqlx::query_scalar!(r#"SELECT current_setting('server_encoding') AS "encoding!""#);
         match encoding.fetch_one(&mut db).await?.as_str() {
-            "UTF8" | "SQL_ASCII" => Ok(Writer { db, log, position: 0 }),
+            "UTF8" | "SQL_ASCII" => {
+                Ok(Writer { db, projections: self.clone(), log, schema: String::new(), position: 0 })
+            }
             other => Err(WriteError::Encoding(other.into())),
         }
+    }
+
+    pub(crate) async fn connect(&self) -> sqlx::Result<PgConnection> {
+        PgConnection::connect_with(&self.options.clone().options(SETTINGS)).await
     }
 }
 
 impl Writer {
-    /// Whether this is now the only writer. It stays so until it is dropped.
+    pub fn schema(&self) -> &str {
+        &self.schema
+    }
+
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Whether this is now the only projector of its version. It stays so until it is dropped.
     pub async fn try_lock(&mut self) -> Result<bool, WriteError> {
-        let lock = sqlx::query_scalar!(r#"SELECT pg_try_advisory_lock($1) AS "held!""#, LOCK);
-        Ok(lock.fetch_one(&mut self.db).await?)
+        Ok(self.try_lock_name(&self.projections.version.name.clone()).await?)
     }
 
-    /// Where to go on from; `None` unless the tables were made from this log by these migrations.
+    pub(crate) async fn try_lock_name(&mut self, name: &str) -> sqlx::Result<bool> {
+        let lock =
+            sqlx::query_scalar!(r#"SELECT pg_try_advisory_lock(hashtextextended($1, 0)) AS "held!""#, name);
+        lock.fetch_one(&mut self.db).await
+    }
+
+    pub(crate) async fn unlock_name(&mut self, name: &str) -> sqlx::Result<()> {
+        let unlock = sqlx::query_scalar!("SELECT pg_advisory_unlock(hashtextextended($1, 0))", name);
+        unlock.fetch_one(&mut self.db).await.map(drop)
+    }
+
+    /// Turns to the tables that serve this version's queries; `None` if this log has none.
     pub async fn resume(&mut self) -> Result<Option<Position>, WriteError> {
-        let progress = sqlx::query_scalar!(
-            "SELECT position FROM projector_progress WHERE log = $1 AND migrations = $2",
-            self.log,
-            migrations_digest(),
-        );
-        let position = match progress.fetch_optional(&mut self.db).await {
-            Err(error) if is_missing_table(&error) => None,
-            position => position?.map(|position| position as u64),
-        };
-        self.position = position.unwrap_or(0);
-        Ok(position)
+        let Some(live) = self.live().await? else { return Ok(None) };
+        self.turn_to(live.schema, live.position).await?;
+        Ok(Some(live.position))
     }
 
-    /// Replaces the schema `crier` with an empty one.
-    pub async fn rebuild(&mut self) -> Result<(), WriteError> {
-        let mut tx = self.db.begin().await?;
-        sqlx::raw_sql("DROP SCHEMA IF EXISTS crier CASCADE; CREATE SCHEMA crier").execute(&mut *tx).await?;
-        for migration in MIGRATIONS.iter() {
-            sqlx::raw_sql(migration.sql.clone()).execute(&mut *tx).await?;
+    /// How far the tables that serve this version's queries have come.
+    pub async fn live_position(&mut self) -> Result<Option<Position>, WriteError> {
+        Ok(self.live().await?.map(|live| live.position))
+    }
+
+    pub(crate) async fn live(&mut self) -> sqlx::Result<Option<Progress>> {
+        match self.own_progress(&self.projections.version.name.clone()).await? {
+            None => self.own_progress(USUAL_SCHEMA).await,
+            found => Ok(found),
         }
-        sqlx::query!("INSERT INTO projector_progress VALUES ($1, $2, 0)", self.log, migrations_digest())
-            .execute(&mut *tx)
-            .await?;
-        tx.commit().await?;
-        self.position = 0;
+    }
+
+    pub(crate) async fn own_progress(&mut self, schema: &str) -> sqlx::Result<Option<Progress>> {
+        let progress = self.progress(schema).await?;
+        Ok(progress.filter(|found| found.log == self.log && found.version == self.projections.version.name))
+    }
+
+    pub(crate) async fn progress(&mut self, schema: &str) -> sqlx::Result<Option<Progress>> {
+        const MISSING_COLUMN: &str = "42703";
+        let table = format!("{schema}.projector_progress");
+        // Asking first keeps errors out of Postgres's own log.
+        if sqlx::query_scalar!("SELECT to_regclass($1)::text", table).fetch_one(&mut self.db).await?.is_none()
+        {
+            return Ok(None);
+        }
+        let sql = format!("SELECT log, version, position, touched_at FROM {table}");
+        match sqlx::query_as(AssertSqlSafe(sql)).fetch_optional(&mut self.db).await {
+            Err(error) if is_missing_table(&error) || has_code(&error, MISSING_COLUMN) => Ok(None),
+            row => Ok(row?.map(|(log, version, position, touched_at): (_, _, i64, _)| Progress {
+                schema: schema.into(),
+                log,
+                version,
+                position: position as u64,
+                touched_at: Time::from_millis(touched_at),
+            })),
+        }
+    }
+
+    pub(crate) async fn turn_to(&mut self, schema: String, position: Position) -> sqlx::Result<()> {
+        run(&mut self.db, format!("SET search_path = {schema},{SHARED_SCHEMAS}")).await?;
+        (self.schema, self.position) = (schema, position);
         Ok(())
     }
 
     /// Checks that the connection holds, and that the tables are as this writer left them.
     pub async fn check(&mut self) -> Result<(), WriteError> {
-        let expected = self.position;
-        if self.resume().await? == Some(expected) { Ok(()) } else { Err(WriteError::Disturbed) }
+        match self.own_progress(&self.schema.clone()).await? {
+            Some(progress) if progress.position == self.position => Ok(()),
+            _ => Err(WriteError::Overtaken),
+        }
     }
 
     /// Stores the changes made by the log up to `through`, together with that position.
     pub async fn commit(&mut self, changes: Changes, through: Position) -> Result<(), WriteError> {
         let mut tx = self.db.begin().await?;
         let advance = sqlx::query!(
-            "UPDATE projector_progress SET position = $3 WHERE log = $1 AND position = $2",
+            "UPDATE projector_progress SET position = $4, touched_at = $5
+             WHERE log = $1 AND version = $2 AND position = $3",
             self.log,
+            self.projections.version.name,
             self.position as i64,
             through as i64,
+            Time::now().millis(),
         );
-        if advance.execute(&mut *tx).await?.rows_affected() != 1 {
-            return Err(WriteError::Disturbed);
+        match advance.execute(&mut *tx).await {
+            Err(error) if !is_missing_table(&error) => return Err(error.into()),
+            Ok(advanced) if advanced.rows_affected() == 1 => {}
+            _ => return Err(WriteError::Overtaken),
         }
         changes.write(&mut tx).await?;
         tx.commit().await?;

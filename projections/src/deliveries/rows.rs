@@ -14,6 +14,7 @@ use sqlx::PgConnection;
 
 use super::{DeliveryAttempt, Stored, status_name};
 use crate::columns::{self, column, from_json};
+use crate::retention::horizon;
 use crate::{Projection, WriteError};
 
 const MAX_HISTORY: usize = 100;
@@ -35,12 +36,13 @@ struct Step {
     org: OrgId,
     endpoint: EndpointId,
     delivery: DeliveryId,
+    logged_at: Time,
     action: Action,
 }
 
 enum Action {
     Call(Outcome),
-    Resend(Time),
+    Resend,
 }
 
 impl Projection for Rows {
@@ -54,7 +56,7 @@ impl Projection for Rows {
             for DeliveriesEvent::Attempted { outcomes, .. } in record.events::<Deliveries>()? {
                 self.steps.extend(outcomes.into_iter().map(|outcome| {
                     let delivery = delivery_id(endpoint, outcome.event_id);
-                    Step { org, endpoint, delivery, action: Action::Call(outcome) }
+                    Step { org, endpoint, delivery, logged_at: record.time, action: Action::Call(outcome) }
                 }));
             }
         } else if record.is::<Endpoint>() {
@@ -65,7 +67,8 @@ impl Projection for Rows {
                             org,
                             endpoint,
                             delivery,
-                            action: Action::Resend(record.time),
+                            logged_at: record.time,
+                            action: Action::Resend,
                         });
                     }
                     EndpointEvent::Enabled | EndpointEvent::Disabled { .. } | EndpointEvent::Deleted => {
@@ -124,14 +127,23 @@ async fn take_steps(db: &mut PgConnection, steps: Vec<Step>) -> Result<(), Write
     for step in steps {
         let key = (step.org.uuid(), step.delivery.uuid());
         let is_open = !closed.contains(&step.endpoint.uuid());
+        // Whether an expired row is still there depends on when this runs, so it never counts.
+        if rows.get(&key).is_some_and(|row| row.updated_at < horizon(step.logged_at)) {
+            if matches!(step.action, Action::Resend) {
+                continue;
+            }
+            rows.remove(&key);
+        }
         match step.action {
             Action::Call(outcome) => {
                 let row = rows.entry(key).or_insert_with(|| Stored::new(key, step.endpoint, &outcome));
+                row.updated_at = step.logged_at.millis();
                 row.record_call(outcome, is_open)?;
             }
-            Action::Resend(at) => {
+            Action::Resend => {
                 if let Some(row) = rows.get_mut(&key).filter(|_| is_open) {
-                    row.set(DeliveryStatus::Pending, Some(at));
+                    row.updated_at = step.logged_at.millis();
+                    row.set(DeliveryStatus::Pending, Some(step.logged_at));
                 }
             }
         }
@@ -162,12 +174,13 @@ async fn closed_endpoints(db: &mut PgConnection, steps: &[Step]) -> sqlx::Result
 async fn store(db: &mut PgConnection, rows: Vec<Stored>) -> sqlx::Result<()> {
     sqlx::query!(
         "INSERT INTO deliveries (org, id, endpoint, event, place, created_at, attempts, next_attempt_at, status,
-                                 event_type, history)
+                                 event_type, history, updated_at)
          SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::uuid[], $5::int8[], $6::int8[], $7::int8[],
-                              $8::int8[], $9::text[], $10::text[], $11::bytea[])
+                              $8::int8[], $9::text[], $10::text[], $11::bytea[], $12::int8[])
          ON CONFLICT (org, id) DO UPDATE
          SET attempts = excluded.attempts, next_attempt_at = excluded.next_attempt_at,
-             status = excluded.status, history = excluded.history",
+             status = excluded.status, history = excluded.history,
+             created_at = excluded.created_at, updated_at = excluded.updated_at",
         &column(&rows, |row| row.org),
         &column(&rows, |row| row.id),
         &column(&rows, |row| row.endpoint),
@@ -179,6 +192,7 @@ async fn store(db: &mut PgConnection, rows: Vec<Stored>) -> sqlx::Result<()> {
         &column(&rows, |row| row.status.as_str()) as _,
         &column(&rows, |row| row.event_type.as_str()) as _,
         &column(&rows, |row| row.history.as_slice()) as _,
+        &column(&rows, |row| row.updated_at),
     )
     .execute(db)
     .await
@@ -194,6 +208,7 @@ impl Stored {
             event: first.event_id.uuid(),
             place: columns::place(first.event),
             created_at: first.started_at.millis(),
+            updated_at: 0,
             attempts: 0,
             next_attempt_at: None,
             status: String::new(),

@@ -2,6 +2,8 @@
 
 mod queries;
 mod recovery;
+mod replay;
+mod rig;
 mod story;
 
 use std::time::{Duration, Instant};

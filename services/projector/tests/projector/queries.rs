@@ -5,7 +5,7 @@ use crier_domain::posts::{Post, PostEvent, PostStatus};
 use crier_domain::webhooks::DeliveryStatus;
 use crier_domain::{Actor, Mode, TypedId};
 use crier_engines::Postgres;
-use crier_projections::{Changes, PostFilter, Projections, Tenant};
+use crier_projections::{Changes, PostFilter, Projections, Scratch, Tenant};
 use sqlx::{Connection, PgConnection};
 
 use crate::story::{HOSTILE, Story};
@@ -14,7 +14,10 @@ use crate::until;
 /// Makes the tables afresh, in commits of `batch` records.
 async fn project(db: &Projections, story: &Story, batch: usize) {
     let mut writer = db.writer(Uuid::nil()).await.unwrap();
-    writer.rebuild().await.unwrap();
+    assert!(writer.try_open(Scratch::Next, 0).await.unwrap());
+    writer.complete(drop).await.unwrap();
+    let fence = writer.fence().await.unwrap();
+    writer.install(fence).await.unwrap();
     for records in story.records.chunks(batch) {
         let mut changes = Changes::default();
         records.iter().for_each(|record| changes.add(Ok(record.clone())).unwrap());

@@ -2,51 +2,11 @@ use std::sync::Arc;
 
 use crier_domain::Record;
 use crier_domain::paging::Paging;
-use crier_engines::{Nats, Postgres};
-use crier_log::{Log, Settings};
-use crier_projections::{Changes, Projections, WriteError};
-use sqlx::{Connection, PgConnection};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use crier_engines::Postgres;
+use crier_projections::{Changes, Projections, Scratch, WriteError};
 
+use crate::rig::{Rig, run_sql};
 use crate::story::Story;
-use crate::until;
-
-struct Rig {
-    log: Log,
-    db: Projections,
-    _nats: Nats,
-}
-
-impl Rig {
-    async fn new(postgres: &Postgres) -> Self {
-        let nats = Nats::throwaway().await.unwrap();
-        let log = Log::connect(&Settings::new(nats.url())).await.unwrap();
-        Self { log, db: Projections::new(&postgres.url()).unwrap(), _nats: nats }
-    }
-
-    fn projector(&self) -> DropGuard {
-        let cancel = CancellationToken::new();
-        tokio::spawn(crier_projector::run(self.log.clone(), self.db.clone(), cancel.clone()));
-        cancel.drop_guard()
-    }
-
-    async fn append(&self, records: &[Arc<Record>]) {
-        for record in records {
-            let ack = self.log.jetstream().publish(record.subject.clone(), record.payload.clone());
-            ack.await.unwrap().await.unwrap();
-        }
-    }
-
-    async fn level(&self) {
-        let end = self.log.end().await.unwrap();
-        until("Postgres is level", async || self.db.reach(self.log.identity(), end).await.is_ok()).await;
-    }
-}
-
-async fn run_sql(postgres: &Postgres, sql: &'static str) {
-    let mut admin = PgConnection::connect(&postgres.url()).await.unwrap();
-    sqlx::raw_sql(sql).execute(&mut admin).await.unwrap();
-}
 
 #[tokio::test]
 async fn it_starts_without_postgres_and_outlives_a_crash_and_a_wipe() {
@@ -112,7 +72,7 @@ async fn tables_of_another_log_or_release_are_replaced() {
 
     run_sql(
         &postgres,
-        "TRUNCATE crier.events; UPDATE crier.projector_progress SET migrations = '', position = 1",
+        "TRUNCATE crier.events; UPDATE crier.projector_progress SET version = 'other', position = 1",
     )
     .await;
     let _projector = second.projector();
@@ -142,10 +102,13 @@ async fn a_writer_that_has_been_overtaken_commits_nothing() {
     let postgres = Postgres::throwaway().await.unwrap();
     let (db, log) = (Projections::new(&postgres.url()).unwrap(), Default::default());
     let (mut current, mut stale) = (db.writer(log).await.unwrap(), db.writer(log).await.unwrap());
-    current.rebuild().await.unwrap();
+    current.try_open(Scratch::Next, 0).await.unwrap();
+    let fence = current.fence().await.unwrap();
+    current.install(fence).await.unwrap();
+    stale.resume().await.unwrap();
     current.commit(Changes::default(), 7).await.unwrap();
 
-    assert!(matches!(stale.commit(Changes::default(), 3).await, Err(WriteError::Disturbed)));
+    assert!(matches!(stale.commit(Changes::default(), 3).await, Err(WriteError::Overtaken)));
     assert_eq!(stale.resume().await.unwrap(), Some(7));
 }
 

@@ -22,6 +22,8 @@ pub struct Story {
     pub endpoint: EndpointId,
     pub records: Vec<Arc<Record>>,
     pub posts: Vec<PostId>,
+    /// Each record is a millisecond after this for each one before it.
+    pub began: Time,
     last: HashMap<String, Arc<Record>>,
 }
 
@@ -41,6 +43,7 @@ impl Story {
             endpoint: EndpointId::generate(),
             records: Vec::new(),
             posts: Vec::new(),
+            began: Time::now(),
             last: HashMap::new(),
         }
     }
@@ -71,7 +74,7 @@ impl Story {
     }
 
     pub fn now(&self) -> Time {
-        Time::from_millis(1_800_000_000_000 + self.records.len() as i64)
+        Time::from_millis(self.began.millis() + self.records.len() as i64)
     }
 
     fn state<A: Aggregate>(&self, id: A::Id) -> A {
