@@ -4,8 +4,10 @@ mod admin;
 mod cli;
 mod dev;
 mod doctor;
+mod log;
 mod operator;
 mod relay;
+mod replay;
 mod serve;
 mod settings;
 mod signals;
@@ -46,8 +48,14 @@ enum Command {
     Dev(Box<dev::Args>),
     /// Run roles against your own NATS and Postgres
     Serve(Box<serve::Args>),
-    /// Make orgs, API keys and master keys
+    /// Make orgs and keys, back up and restore, pause and resume
     Admin(Box<admin::Args>),
+    /// Rebuild the tables in Postgres from the log, while Crier runs
+    Replay(Box<replay::Args>),
+    /// Read, export and verify the event log
+    Log(Box<log::Args>),
+    /// Tell what happened to a post, target, delivery or publication, and what happens next
+    Explain(Box<log::ExplainArgs>),
     /// Manage the relay, or send through it as an app does
     Relay(Box<relay::Args>),
     /// Check an installation, and name the fix for whatever is wrong
@@ -59,6 +67,9 @@ impl Command {
         match self {
             Self::Dev(args) => dev::run(*args).await,
             Self::Serve(args) => serve::run(*args).await,
+            Self::Replay(args) => replay::run(*args).await,
+            Self::Log(args) => log::run(*args).await,
+            Self::Explain(args) => log::explain(*args).await,
             Self::Admin(args) => admin::run(*args).await,
             Self::Relay(args) => relay::run(*args).await,
             Self::Doctor(args) => doctor::run(*args).await,

@@ -33,6 +33,11 @@ impl Target {
         })
     }
 
+    /// The log alone, for a command that needs neither Postgres nor the master keys.
+    pub async fn log(&self) -> Result<crier_log::Log> {
+        crier_log::Log::connect(&self.stores()?.for_log()?).await.map_err(crate::settings::blame_setting)
+    }
+
     /// The use cases, with a view that follows the log for as long as the command runs.
     pub async fn connect(&self) -> Result<App> {
         let Opened { log, vault, projections } = self.stores()?.open().await?;

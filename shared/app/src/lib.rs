@@ -16,6 +16,7 @@ pub mod media;
 pub mod members;
 pub mod observing;
 pub mod orgs;
+mod pause;
 mod person;
 pub mod platforms;
 pub mod posts;

@@ -178,6 +178,10 @@ typed_id!(
     "cmd"
 );
 
+impl OrgId {
+    pub const NIL: Self = Self(Uuid::nil());
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

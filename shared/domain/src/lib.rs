@@ -20,6 +20,7 @@ pub mod members;
 pub mod orgs;
 pub mod paging;
 pub mod parse;
+pub mod pause;
 pub mod platform;
 pub mod posts;
 pub mod receipts;

@@ -8,6 +8,7 @@ mod access;
 mod append;
 mod cache;
 mod commit;
+pub mod copying;
 mod end;
 mod execute;
 mod follow;
@@ -18,6 +19,7 @@ mod notes;
 mod pull;
 mod read;
 mod readiness;
+mod search;
 mod series;
 mod setup;
 mod snapshot;
@@ -75,6 +77,11 @@ impl Log {
     /// Checks the server, and creates the streams that are missing.
     pub async fn connect(settings: &Settings) -> Result<Self, SetupError> {
         let link = setup::connect(settings).await?;
+        copying::refuse_unfinished_restore(&link).await?;
+        Self::open(link, settings).await
+    }
+
+    async fn open(link: link::Link, settings: &Settings) -> Result<Self, SetupError> {
         let replicas = settings.replicas.max(1);
         let identity = streams::ensure_all(&link, replicas).await?;
         Ok(Self(Arc::new(Shared {

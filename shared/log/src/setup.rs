@@ -57,6 +57,8 @@ pub enum SetupError {
     TooOld(String),
     #[error("JetStream is off; add `jetstream {{ sync_interval: always }}` to nats-server's configuration")]
     NoJetStream,
+    #[error("a restore is under way or was interrupted; wait for it, or run `crier admin restore` again")]
+    Restoring,
     #[error(
         "the NATS server {0} acknowledges writes before they are on disk, so a power cut could repeat a post; \
          add `sync_interval: always` to the `jetstream` block of its configuration, and restart it"

@@ -20,9 +20,9 @@ pub const LEASES: &str = "LEASES";
 pub const NOTES: &str = "NOTES";
 pub const SNAPSHOTS: &str = "SNAPSHOTS";
 
-const IDENTITY: &str = "crier.identity";
+pub const IDENTITY: &str = "crier.identity";
 /// Long enough for a cluster that has just started to elect its leaders.
-const SETUP_PATIENCE: Duration = Duration::from_secs(30);
+pub const SETUP_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The settings that decide what a stream keeps. Operators may tune the others.
 const COMPARED: [&str; 14] = [

@@ -42,6 +42,10 @@ pub struct Stores {
     /// The Postgres database for lists and search
     #[arg(long, env = "CRIER_DATABASE_URL", value_name = "URL", global = true, value_parser = parsed::<String>)]
     pub database_url: Option<String>,
+    /// Any text. Changing it has the tables rebuilt beside the old ones, as after an upgrade
+    #[arg(long, env = "CRIER_PROJECTION_LABEL", value_name = "TEXT", global = true)]
+    #[arg(value_parser = parsed::<String>)]
+    pub projection_label: Option<String>,
     /// Keys from `crier admin keys generate`, with commas between. The first seals new secrets
     #[arg(long, env = "CRIER_MASTER_KEYS", value_name = "KEYS", global = true)]
     #[arg(value_parser = parsed::<MasterKeys>)]
@@ -90,7 +94,8 @@ impl Stores {
             "CRIER_DATABASE_URL (--database-url) is missing: set it to a URL such as \
              postgres://crier:password@127.0.0.1/crier",
         )?;
-        Projections::new(database_url).context("CRIER_DATABASE_URL (--database-url) is wrong")
+        Projections::labelled(database_url, self.projection_label.as_deref().unwrap_or_default())
+            .context("CRIER_DATABASE_URL (--database-url) is wrong")
     }
 }
 

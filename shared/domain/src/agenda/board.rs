@@ -12,6 +12,7 @@ use super::REISSUE_AFTER;
 use super::task::{Job, LaneUse, Plan, Pool, Task, Work};
 use crate::Time;
 use crate::ids::{OrgId, Uuid};
+use crate::pause::Publishing;
 use crate::record::Position;
 
 const MAX_BACKGROUND_CALLS: usize = 64;
@@ -27,6 +28,8 @@ enum Place {
     OnTimer,
     InLane,
     InQueue,
+    /// Due, and held back by a pause.
+    Parked,
     Issued {
         again_at: Time,
     },
@@ -75,6 +78,7 @@ pub(super) struct Board {
     lane_timers: BTreeSet<(Time, Uuid)>,
     queues: HashMap<QueueId, BTreeSet<Rank>>,
     turns: VecDeque<QueueId>,
+    parked: BTreeSet<Key>,
     load: Load,
     open_targets: usize,
     needs_attention: usize,
@@ -109,10 +113,19 @@ impl Board {
         }
     }
 
-    pub fn issue(&mut self, now: Time, max_calls: usize) -> Vec<Job> {
+    /// Has whatever a pause held back looked at again.
+    pub fn unpark(&mut self) {
+        while let Some(&key) = self.parked.first() {
+            self.move_to(key, Place::OnTimer);
+        }
+    }
+
+    pub fn issue(&mut self, now: Time, max_calls: usize, publishing: &Publishing) -> Vec<Job> {
         let mut jobs = Vec::new();
         while let Some(&(_, key)) = self.timers.first().filter(|(at, _)| *at <= now) {
-            match self.card(key).task.lane {
+            let task = self.card(key).task;
+            match task.lane {
+                _ if task.is_paused(publishing) => self.move_to(key, Place::Parked),
                 LaneUse::Holds(_) => jobs.push(self.hand_out(key, now)),
                 LaneUse::Needs(_) => self.move_to(key, Place::InLane),
                 LaneUse::None => self.move_to(key, Place::InQueue),
@@ -136,6 +149,10 @@ impl Board {
         while let Some(queue) = self.turns.pop_front() {
             match self.queues[&queue].first() {
                 None => _ = self.queues.remove(&queue),
+                Some(&(_, _, key)) if self.card(key).task.is_paused(publishing) => {
+                    self.move_to(key, Place::Parked);
+                    self.turns.push_back(queue);
+                }
                 Some(_) if !self.load.has_room(queue, max_calls) => at_limit.push_back(queue),
                 Some(&(_, _, key)) => {
                     jobs.push(self.hand_out(key, now));
@@ -183,6 +200,7 @@ impl Board {
 
     fn enter(&mut self, card: Card, place: Place) {
         match (place, card.task.lane) {
+            (Place::Parked, _) => _ = self.parked.insert(card.rank.2),
             (Place::OnTimer, _) => _ = self.timers.insert((card.task.at, card.rank.2)),
             (Place::Issued { again_at }, _) => _ = self.timers.insert((again_at, card.rank.2)),
             (Place::InLane, LaneUse::Needs(lane)) => {
@@ -202,6 +220,7 @@ impl Board {
 
     fn leave(&mut self, card: Card, place: Place) {
         match (place, card.task.lane) {
+            (Place::Parked, _) => _ = self.parked.remove(&card.rank.2),
             (Place::OnTimer, _) => _ = self.timers.remove(&(card.task.at, card.rank.2)),
             (Place::Issued { again_at }, _) => _ = self.timers.remove(&(again_at, card.rank.2)),
             (Place::InLane, LaneUse::Needs(lane)) => {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ids::{OrgId, Uuid};
+use crate::pause::Publishing;
 use crate::{Aggregate, Platform, Time};
 
 /// Something to do to an aggregate. A number in it is a target's.
@@ -91,6 +92,20 @@ pub struct Task {
 impl Task {
     pub fn new(work: Work, at: Time) -> Self {
         Self { work, at, pool: Pool::Chores, lane: LaneUse::None }
+    }
+
+    /// Whether it must wait for an operator. Deleting and settling go on during a pause.
+    pub(super) fn is_paused(&self, publishing: &Publishing) -> bool {
+        match (self.work, self.pool) {
+            (Work::Publish(_), Pool::Platform(platform)) => {
+                publishing.pause_of(Some(platform.into())).is_some()
+            }
+            (Work::Publish(_), _) => publishing.pause_of(None).is_some(),
+            (Work::AdvanceSubmission, _) => {
+                matches!(self.lane, LaneUse::Needs(_)) && publishing.pause_of(None).is_some()
+            }
+            _ => false,
+        }
     }
 
     pub fn in_pool(self, pool: Pool) -> Self {

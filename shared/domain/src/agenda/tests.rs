@@ -189,6 +189,29 @@ impl Install {
 }
 
 #[test]
+fn a_pause_holds_back_its_platform_alone_and_keeps_the_order() {
+    use crate::pause::INSTALL;
+    let (mut install, channel) = (Install::new(), ChannelId::generate());
+    let [first, second, _] = [(); 3].map(|()| install.post(channel, START));
+    assert_eq!(install.jobs(), [(first, Work::Publish(1))]);
+    install.start(first);
+
+    install.append::<Publishing>(INSTALL.0, INSTALL.1, |state| {
+        state.pause(Some("discord"), Default::default(), None)
+    });
+    install.finish(first, None);
+    let other = install.post_for(install.org, ChannelId::generate(), Platform::X, START);
+    assert_eq!(install.jobs(), [(other, Work::Publish(1))]);
+    install.start(other);
+    assert_eq!(install.jobs(), []);
+    install.restart();
+    assert_eq!(install.jobs(), []);
+
+    install.append::<Publishing>(INSTALL.0, INSTALL.1, |state| state.resume(Some("discord")));
+    assert_eq!(install.jobs(), [(second, Work::Publish(1))]);
+}
+
+#[test]
 fn a_post_is_issued_at_its_time_and_again_if_no_attempt_follows() {
     let mut install = Install::new();
     let post = install.post(ChannelId::generate(), START + HOUR);

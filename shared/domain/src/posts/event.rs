@@ -113,6 +113,20 @@ pub enum PostEvent {
         permalink: Option<String>,
     },
 
+    /// A restore found it open and due, so it may have been sent at any time from `since` on.
+    TargetPossiblyPosted {
+        target: TargetId,
+        since: Time,
+    },
+    /// Like a retry, but the doubt stands, so the attempt asks the platform first.
+    LookUpRequested {
+        target: TargetId,
+        publish_by: Time,
+    },
+    TargetCanceled {
+        target: TargetId,
+    },
+
     DeletionRequested,
     TargetDeleteDeferred {
         target: TargetId,
@@ -151,6 +165,9 @@ impl PostEvent {
             | Self::TargetNeedsAttention { target, .. }
             | Self::TargetRetried { target, .. }
             | Self::MarkedPublished { target, .. }
+            | Self::TargetPossiblyPosted { target, .. }
+            | Self::LookUpRequested { target, .. }
+            | Self::TargetCanceled { target }
             | Self::TargetDeleteDeferred { target, .. }
             | Self::TargetDeleted { target }
             | Self::TargetDeleteFailed { target, .. } => Some(target),
@@ -332,6 +349,14 @@ impl Target {
             PostEvent::MarkedPublished { permalink: Some(permalink), .. } => {
                 self.permalink = Some(permalink.clone())
             }
+            &PostEvent::TargetPossiblyPosted { since, .. } => {
+                self.doubt = Some(Doubt { since: self.doubt.map_or(since, |doubt| doubt.since), until: at });
+            }
+            &PostEvent::LookUpRequested { publish_by, .. } => {
+                (self.status, self.due_at, self.publish_by) =
+                    (TargetStatus::Queued, Some(at), Some(publish_by));
+            }
+            PostEvent::TargetCanceled { .. } => self.finish(TargetStatus::Canceled),
             PostEvent::TargetDeleteDeferred { due_at, failure, .. } => {
                 if let Some(Removal::Pending { setbacks, .. }) = self.removal {
                     self.removal = Some(Removal::Pending { due_at: *due_at, setbacks: setbacks + 1 });

@@ -37,6 +37,9 @@ fn verdict_of(attempt: PublicationId, failure: Failure) -> Verdict {
 impl Relay {
     pub(super) async fn publish(&self, case: &Case, opened: Opened) -> Result<()> {
         let platform = opened.platform.name.clone();
+        if self.app.directory.read().publishing().pause_of(Some(&platform)).is_some() {
+            return self.defer(case, Retry::PAUSED, case.received.lane, platform).await;
+        }
         let adapter = match self.adapter(&platform, opened.platform.protocol).await {
             Ok(Some(adapter)) => adapter,
             Ok(None) => return self.fail(case, Reason::PayloadNotSupported.into(), Some(platform)).await,

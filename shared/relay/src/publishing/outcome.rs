@@ -35,6 +35,8 @@ const SHORT_WAIT: Duration = Duration::from_millis(250);
 impl Retry {
     /// For a wait that is Crier's own doing.
     pub const SOON: Self = Self { asked: Some(SHORT_WAIT), or_else: None };
+    /// The Agenda does not know a payload's platform, so one that is paused is looked at now and then.
+    pub const PAUSED: Self = Self { asked: Some(Duration::from_secs(10)), or_else: None };
 
     pub fn until(reason: Reason) -> Self {
         Self { asked: None, or_else: Some(reason.into()) }
@@ -45,7 +47,9 @@ impl Retry {
             Some(outcome) => {
                 submission.retry_at(self.asked, first, rand::random(), now).ok_or_else(|| outcome.clone())
             }
-            None => Ok(now + SHORT_WAIT * (1 + submission.deferrals).min(8)),
+            None => {
+                Ok(now + (SHORT_WAIT * (1 + submission.deferrals).min(8)).max(self.asked.unwrap_or_default()))
+            }
         }
     }
 }
