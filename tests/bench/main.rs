@@ -3,6 +3,7 @@
 //! The load, the sink and every server share one machine, so the load and the sink take one thread.
 
 mod load;
+mod long_log;
 mod report;
 mod rig;
 mod rows;
@@ -32,6 +33,11 @@ pub struct Plan {
     /// How long each load lasts
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=600))]
     pub seconds: u32,
+    /// How many posts the log has for `replay` and `restart`. A million need about 8 GB of disk
+    #[arg(long, default_value_t = 1_000_000)]
+    pub posts: u32,
+    #[arg(skip)]
+    pub long_log: tokio::sync::OnceCell<long_log::LongLog>,
     /// A Svix server on loopback that may send webhooks to loopback
     #[arg(long, env = "SVIX_URL", requires = "svix_token")]
     pub svix_url: Option<url::Url>,

@@ -69,15 +69,19 @@ impl Rig {
     /// Adds the memory of the `crier` process to a run's figures: its peak, where the system keeps that.
     pub fn finish(mut self, mut figures: Vec<Figure>) -> Result<Vec<Figure>> {
         let id = self.world.crier.process().id().context("crier has ended")?;
-        let (unit, text) = if cfg!(target_os = "linux") {
-            let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
-            ("MB of memory at the peak", status.split_once("VmHWM:").context("crier has ended")?.1.to_owned())
-        } else {
-            let listed = Command::new("ps").args(["-o", "rss=", "-p", &id.to_string()]).output()?;
-            ("MB of memory at the end", String::from_utf8(listed.stdout)?)
-        };
-        let kibibytes: f64 = text.split_whitespace().next().unwrap_or_default().parse()?;
-        figures.push(Figure::new(unit, kibibytes * 1024.0 / 1e6));
+        figures.push(memory_of(id)?);
         Ok(figures)
     }
+}
+
+pub fn memory_of(id: u32) -> Result<Figure> {
+    let (unit, text) = if cfg!(target_os = "linux") {
+        let status = std::fs::read_to_string(format!("/proc/{id}/status"))?;
+        ("MB of memory at the peak", status.split_once("VmHWM:").context("crier has ended")?.1.to_owned())
+    } else {
+        let listed = Command::new("ps").args(["-o", "rss=", "-p", &id.to_string()]).output()?;
+        ("MB of memory at the end", String::from_utf8(listed.stdout)?)
+    };
+    let kibibytes: f64 = text.split_whitespace().next().unwrap_or_default().parse()?;
+    Ok(Figure::new(unit, kibibytes * 1024.0 / 1e6))
 }

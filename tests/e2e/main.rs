@@ -10,6 +10,7 @@ mod faults;
 mod media;
 mod platforms;
 mod posts;
+mod recovery;
 mod relay_admin;
 mod scheduling;
 mod serve;
