@@ -14,6 +14,7 @@ mod engagement;
 mod events;
 mod health;
 mod media;
+mod notifications;
 mod paging;
 mod period;
 mod posts;
@@ -39,6 +40,7 @@ pub use database::{BadUrl, Projections};
 pub use deliveries::{DeliveryAttempt, DeliveryRow};
 pub use engagement::{EngagementRow, ReadingRow, SummaryFilter, SummaryRow};
 pub use health::Inspection;
+pub use notifications::NotificationRow;
 pub use period::Period;
 pub use posts::{PostFilter, PostRow};
 pub use rebuild::Scratch;
@@ -103,6 +105,7 @@ projections! {
     audit,
     engagement,
     media,
+    notifications,
     relay_stats,
     relay_audit,
 }

@@ -7,6 +7,7 @@ mod binary;
 pub mod browser;
 mod dev;
 pub mod fakes;
+pub mod mailpit;
 pub mod pds;
 mod receiver;
 pub mod s3;

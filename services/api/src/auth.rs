@@ -1,5 +1,7 @@
-//! What happens around every route that needs a key: authentication, the rate limit, and the
-//! record of a refusal.
+//! What happens around every route that needs a key: authentication, the rate limit, the
+//! record of a refusal, and the request log.
+
+use std::time::Instant;
 
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderMap, StatusCode, header};
@@ -7,6 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use crier_app::App;
+use crier_app::requests::Served;
 use crier_domain::Refusal;
 use crier_domain::ids::RequestId;
 use crier_domain::refusal::Kind;
@@ -15,6 +18,7 @@ use crier_telemetry::Traceparent;
 use crate::problem::{Refused, Result};
 
 pub async fn authenticate(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
+    let started = Instant::now();
     let token = token(request.headers()).ok_or_else(|| {
         Refusal::new(
             Kind::Unauthenticated,
@@ -27,19 +31,22 @@ pub async fn authenticate(State(app): State<App>, mut request: Request, next: Ne
     let caller = app.authenticate(&token, id, traceparent).await?;
     let mut allowance = app.count_request(&caller);
 
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let route = request.extensions().get::<MatchedPath>().cloned();
+    let route = route.as_ref().map_or("", MatchedPath::as_str);
     let mut response = match allowance.as_mut().and_then(|allowance| allowance.refusal.take()) {
         Some(refusal) => Refused(refusal).into_response(),
         None => {
-            let (method, route) =
-                (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
             request.extensions_mut().insert(caller.clone());
-            let response = next.run(request).await;
-            if let Some(route) = route.filter(|_| response.status() == StatusCode::FORBIDDEN) {
-                Box::pin(app.record_denial(&caller, &format!("{method} {}", route.as_str()))).await;
-            }
-            response
+            next.run(request).await
         }
     };
+    if response.status() == StatusCode::FORBIDDEN {
+        Box::pin(app.record_denial(&caller, &format!("{method} {route}"))).await;
+    }
+    let (status, error_code) = (response.status().as_u16(), response.extensions().get().map(Refusal::code));
+    let (method, path, duration) = (method.as_str(), uri.path(), started.elapsed());
+    app.log_request(&caller, Served { method, route, path, status, error_code, duration });
     if let Some(allowance) = allowance {
         let headers = response.headers_mut();
         headers.insert("ratelimit-limit", allowance.limit.into());

@@ -7,6 +7,7 @@ use crier_app::App;
 use crier_domain::directory::Directory;
 use crier_log::{Folded, Follower};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use crate::dev::DataDir;
 use crate::settings::{DEFAULT_PORT, Opened, Stores};
@@ -19,6 +20,9 @@ pub struct Target {
     pub data_dir: Option<PathBuf>,
     #[command(flatten)]
     stores: Stores,
+    /// For the commands that print links.
+    #[arg(skip)]
+    pub public_url: Option<Url>,
 }
 
 impl Target {
@@ -38,6 +42,19 @@ impl Target {
         crier_log::Log::connect(&self.stores()?.for_log()?).await.map_err(crate::settings::blame_setting)
     }
 
+    fn public_url(&self) -> Result<Url> {
+        Ok(match (&self.public_url, &self.data_dir) {
+            (Some(url), _) => url.clone(),
+            (None, Some(path)) => {
+                let description =
+                    std::fs::read(DataDir::running_at(path)?.description_path()).unwrap_or_default();
+                let description: serde_json::Value = serde_json::from_slice(&description).unwrap_or_default();
+                description["url"].as_str().map_or_else(usual_url, str::parse)?
+            }
+            (None, None) => usual_url()?,
+        })
+    }
+
     /// The use cases, with a view that follows the log for as long as the command runs.
     pub async fn connect(&self) -> Result<App> {
         let Opened { log, vault, projections } = self.stores()?.open().await?;
@@ -45,9 +62,13 @@ impl Target {
         let directory = follower.add::<Directory>().await?;
         tokio::spawn(follower.run(CancellationToken::new()));
         catch_up(&directory).await?;
-        let settings = crier_app::Settings::new(format!("http://127.0.0.1:{DEFAULT_PORT}").parse()?);
+        let settings = crier_app::Settings::new(self.public_url()?);
         Ok(App::new(log, vault, projections, directory, settings))
     }
+}
+
+fn usual_url() -> Result<Url, url::ParseError> {
+    format!("http://127.0.0.1:{DEFAULT_PORT}").parse()
 }
 
 /// A request gives up on a view that lags. A process that has just started waits for as long as it gains.

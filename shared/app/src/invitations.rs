@@ -1,5 +1,6 @@
 //! Inviting someone to an org, and accepting.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use crier_domain::claims::Claim;
@@ -10,10 +11,12 @@ use crier_domain::keys::Scope;
 use crier_domain::members::{MemberId, Role};
 use crier_domain::paging::{Page, Paging};
 use crier_domain::refusal::Kind;
+use crier_domain::time::MINUTE;
 use crier_domain::users::{Email, home};
 use crier_domain::{Actor, Refusal, Time, TypedId};
 use crier_log::{Loaded, Tx};
 use futures::future::try_join_all;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use serde::Serialize;
 
 use crate::members::already_member;
@@ -21,6 +24,16 @@ use crate::writing::Object;
 use crate::{App, Caller, Deleted, Person, Result};
 
 const MAX_INVITATIONS: usize = 1000;
+const INVITATIONS_AN_HOUR: NonZeroU32 = NonZeroU32::new(200).unwrap();
+
+/// Each invitation is an email to a stranger, so each person may send only so many.
+pub(crate) struct Pace(DefaultKeyedRateLimiter<UserId>);
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self(RateLimiter::keyed(Quota::per_hour(INVITATIONS_AN_HOUR)))
+    }
+}
 
 impl Object for Invitation {
     const NOUN: &'static str = "invitation";
@@ -40,7 +53,8 @@ pub struct InvitationView {
     pub role: Role,
     #[schema(value_type = String)]
     pub invited_by: Actor,
-    /// Shown only when the invitation is made.
+    /// Shown only when the invitation is made. A person sees it only if it could not be mailed, so that
+    /// holding it proves the address.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
     pub expires_at: Time,
@@ -119,6 +133,11 @@ impl App {
             self.check_room(caller, |directory| &directory.invitations, MAX_INVITATIONS)?;
         }
 
+        if caller.person().is_some_and(|person| self.inviting.0.check_key(&person.user).is_err()) {
+            let cause =
+                format!("You can send {INVITATIONS_AN_HOUR} invitations an hour. Try again in a minute.");
+            return Err(Refusal::new(Kind::RateLimited(MINUTE), "rate_limited", cause));
+        }
         let token = data_encoding::BASE64URL_NOPAD.encode(&rand::random::<[u8; 32]>());
         let sealed = self.vault.put(org, id.uuid(), &email).await?;
         let offer =
@@ -136,7 +155,19 @@ impl App {
         let stored = self.create(caller, id, create).await;
         self.discard_unused(org, [sealed], &stored).await;
         let view = InvitationView::new(id, &stored?.once(id)?.state()?, email);
-        Ok(InvitationView { link: Some(self.settings.link(format_args!("/invitations/{token}"))), ..view })
+        let link = self.settings.link(format_args!("/invitations/{token}"));
+        let is_mailed = self.mail_invitation(caller, &view, &link).await.is_ok();
+        Ok(InvitationView { link: (!is_mailed || caller.person().is_none()).then_some(link), ..view })
+    }
+
+    async fn mail_invitation(&self, caller: &Caller, invitation: &InvitationView, link: &str) -> Result<()> {
+        let org = self.org_settings(caller)?.name.replace(char::is_control, " ");
+        let (sender, role) = (self.actor_name(caller, invitation.invited_by).await?, invitation.role);
+        let text = format!(
+            "{sender} has invited you to join {org} on Crier, with the role {role}.\n\n{link}\n\n\
+             The link works once, for 7 days. If you did not expect this, you can ignore it.\n"
+        );
+        self.send_mail(&invitation.email, &format!("Join {org} on Crier"), &text).await
     }
 
     pub async fn revoke_invitation(&self, caller: &Caller, id: InvitationId) -> Result<Deleted> {

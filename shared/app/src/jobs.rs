@@ -48,6 +48,8 @@ impl App {
             Work::EraseEndpointSecrets => Box::pin(self.erase_retired::<Endpoint>(job)).await,
             Work::EraseUserSecrets => Box::pin(self.erase_user_secrets(job)).await,
             Work::EraseInvitationSecrets => Box::pin(self.erase_retired::<Invitation>(job)).await,
+            Work::Notify => Box::pin(self.notify(job)).await,
+            Work::SendMail => Box::pin(self.send_queued_mail(job)).await,
             // Another queue's.
             _ => Ok(()),
         }

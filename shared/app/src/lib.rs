@@ -12,8 +12,10 @@ pub mod events;
 pub mod invitations;
 mod jobs;
 pub mod keys;
+pub mod mail;
 pub mod media;
 pub mod members;
+pub mod notifications;
 pub mod observing;
 pub mod orgs;
 mod pause;
@@ -22,6 +24,7 @@ pub mod platforms;
 pub mod posts;
 mod publishing;
 mod rate;
+pub mod requests;
 mod secrets;
 pub mod templates;
 pub mod users;
@@ -58,6 +61,7 @@ pub struct Settings {
     pub scheduling: agenda::Policy,
     pub channel_check_every: Duration,
     pub media: media::MediaSettings,
+    pub mail: Option<mail::MailSettings>,
 }
 
 impl Settings {
@@ -70,6 +74,7 @@ impl Settings {
             scheduling: agenda::Policy::default(),
             channel_check_every: crier_domain::time::DAY,
             media: Default::default(),
+            mail: None,
         }
     }
 
@@ -91,6 +96,8 @@ pub struct Parts {
     pub projections: Projections,
     requests: rate::Requests,
     denials: audit::Denials,
+    request_log: requests::RequestLog,
+    inviting: invitations::Pace,
     media: media::Shared,
     outcomes: webhooks::Outcomes,
     templates: templates::Library,
@@ -108,6 +115,8 @@ impl App {
             net: Client::new(settings.allowed.clone()),
             requests: rate::Requests::new(settings.rate_limit),
             denials: Default::default(),
+            request_log: Default::default(),
+            inviting: Default::default(),
             media: Default::default(),
             outcomes: Default::default(),
             templates: Default::default(),

@@ -3,7 +3,7 @@
 use crier_domain::ids::{OrgId, UserId};
 use crier_domain::keys::Scope;
 use crier_domain::members::{Member, MemberId, Owners, Role};
-use crier_domain::paging::{Page, Paging};
+use crier_domain::paging::{Cursor, Page, Paging};
 use crier_domain::users::{Email, UserEvent};
 use crier_domain::{Actor, Refusal, Time, TypedId};
 use crier_log::Tx;
@@ -65,15 +65,42 @@ impl App {
         memberships.collect()
     }
 
-    /// Every member may see who the others are. No key may.
     pub async fn members(&self, caller: &Caller, paging: Paging) -> Result<Page<MemberView>> {
+        self.find_members(caller, None, "", paging).await
+    }
+
+    /// Those with `search` in their name or email. Every member may see who the others are. No key may.
+    pub async fn find_members(
+        &self,
+        caller: &Caller,
+        role: Option<Role>,
+        search: &str,
+        paging: Paging,
+    ) -> Result<Page<MemberView>> {
         self.admit(caller, if caller.role().is_some() { Scope::PostsRead } else { Scope::MembersWrite })
             .await?;
-        let page = paging
+        let everyone = Paging { limit: 2 * MAX_MEMBERS, ..paging };
+        let mut candidates = everyone
             .over(self.directory.read().members.of_org(caller.org), |member| member.user)?
-            .map(|member| member.state.clone());
-        let items = try_join_all(page.items.iter().map(|member| self.member_view(member))).await?;
-        Ok(Page { items, has_more: page.has_more })
+            .map(|member| member.state.clone())
+            .items;
+        candidates.retain(|member| role.is_none() || member.role == role);
+        if matches!(paging.cursor, Some(Cursor::Before(_))) {
+            candidates.reverse();
+        }
+        // Names are in the vault, so only as many are opened as it takes to fill the page.
+        let (search, mut found) = (search.trim().to_lowercase(), Vec::new());
+        for chunk in candidates.chunks(paging.limit + 1) {
+            let views = try_join_all(chunk.iter().map(|member| self.member_view(member))).await?;
+            let matches = |view: &MemberView| {
+                view.email.as_str().contains(&search) || view.name.to_lowercase().contains(&search)
+            };
+            found.extend(views.into_iter().filter(matches));
+            if found.len() > paging.limit {
+                break;
+            }
+        }
+        Ok(paging.page(found))
     }
 
     async fn member_view(&self, member: &Member) -> Result<MemberView> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::claims::Claim;
 use crate::ids::{AuditId, OrgId, TypedId};
 use crate::members::Owners;
+use crate::notifications::Preferences;
 use crate::receipts::Receipt;
 use crate::record::Unreadable;
 use crate::relay::trail::Trail;
@@ -49,6 +50,7 @@ impl AuditEntry {
             || record.is::<Receipt>()
             || record.is::<Slot>()
             || record.is::<Owners>()
+            || record.is::<Preferences>()
             || record.is::<Trail>()
             || record.is::<Version>();
         // A command's first event is what was asked for; the rest follow from it.

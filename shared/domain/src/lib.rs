@@ -17,6 +17,7 @@ pub mod invitations;
 pub mod keys;
 pub mod media;
 pub mod members;
+pub mod notifications;
 pub mod orgs;
 pub mod paging;
 pub mod parse;

@@ -17,7 +17,7 @@ const MAX_EMAIL_BYTES: usize = 254;
 
 /// Users are stored under the org of all zeros, which no tenant has.
 pub fn home() -> OrgId {
-    OrgId::default()
+    OrgId::NIL
 }
 
 /// An address in lower case, with its domain in ASCII, so that equal addresses are equal strings.

@@ -96,7 +96,7 @@ fn secret(key: KeyView) -> Result<String> {
     key.secret.context("the new key came without its secret")
 }
 
-async fn find_org(app: &App, wanted: Option<&str>) -> Result<OrgId> {
+pub async fn find_org(app: &App, wanted: Option<&str>) -> Result<OrgId> {
     let orgs = app.orgs().await?;
     let wanted = wanted.map(|wanted| wanted.trim().to_lowercase());
     let is_wanted = |(id, name): &&(OrgId, String)| {

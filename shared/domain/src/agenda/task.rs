@@ -34,6 +34,8 @@ pub enum Work {
     EraseMedia,
     EraseUserSecrets,
     EraseInvitationSecrets,
+    Notify,
+    SendMail,
 }
 
 impl Work {

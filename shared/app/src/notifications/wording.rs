@@ -1,0 +1,84 @@
+//! What a piece of news says. It is written when it is shown, so an erased name is not in it.
+
+use crier_domain::Record;
+use crier_domain::channels::Channel;
+use crier_domain::ids::{ChannelId, PostId};
+use crier_domain::members::Member;
+use crier_domain::notifications::{News, Topic};
+use crier_domain::posts::{Post, PostEvent};
+use serde::Serialize;
+
+use crate::{App, Result};
+
+const EXCERPT_LENGTH: usize = 140;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Words {
+    pub title: String,
+    pub detail: String,
+    /// The dashboard's page for it.
+    pub path: String,
+}
+
+fn of_account(title: &str) -> Words {
+    let detail = "If this was not you, reset your password and review your sessions now.".into();
+    Words { title: title.into(), detail, path: "/account".into() }
+}
+
+/// On one line, so that it cannot pass for a line of the email around it.
+fn excerpt(text: &str) -> String {
+    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(EXCERPT_LENGTH) {
+        Some((end, _)) => format!("{}…", &line[..end]),
+        None => line,
+    }
+}
+
+impl App {
+    pub(super) async fn words(&self, news: News) -> Result<Words> {
+        let source = || self.record_at(news.source);
+        let (title, detail, path) = match news.topic {
+            Topic::PasswordChanged => return Ok(of_account("Your password was changed")),
+            Topic::PasskeyAdded => return Ok(of_account("A passkey was added to your account")),
+            Topic::PasskeyRemoved => return Ok(of_account("A passkey was removed from your account")),
+            Topic::MfaOff => return Ok(of_account("Two-step sign-in was turned off")),
+            Topic::CliSignIn => return Ok(of_account("A command line signed in as you")),
+            Topic::ApprovalRequested | Topic::TargetNeedsAttention | Topic::TargetFailed => {
+                self.words_of_post(news.topic, &*source().await?).await?
+            }
+            Topic::ChannelNeedsReauth => {
+                let record = source().await?;
+                let title = format!("Reconnect {}", excerpt(record.state::<Channel>()?.display_name()));
+                let detail = "The platform refused its credentials. Its posts wait until it is reconnected.";
+                (title, detail.into(), format!("/channels/{}", ChannelId::from(record.id)))
+            }
+            Topic::MemberJoined => {
+                let member = source().await?.state::<Member>()?;
+                let name =
+                    self.known_user(member.user).await?.map_or_else(|| "Someone".into(), |user| user.name);
+                let role = member.role.unwrap_or_default();
+                (format!("{name} joined"), format!("They joined with the role {role}."), "/members".into())
+            }
+        };
+        Ok(Words { title, detail, path: format!("/o/{}/live{path}", news.org) })
+    }
+
+    async fn words_of_post(&self, topic: Topic, record: &Record) -> Result<(String, String, String)> {
+        let (post, text) = (record.state::<Post>()?, self.text(record.anchor).await?);
+        let target = record.events::<Post>()?.into_iter().find_map(|event| match (event, topic) {
+            (PostEvent::TargetFailed { target, .. }, Topic::TargetFailed)
+            | (PostEvent::TargetNeedsAttention { target, .. }, Topic::TargetNeedsAttention) => Some(target),
+            _ => None,
+        });
+        let place = target.and_then(|target| post.find(target)).map_or(0, |(place, _)| place);
+        let rendered = text.targets.get(place);
+        let channel = rendered.map(|target| excerpt(&target.channel_name)).unwrap_or_default();
+        let title = match topic {
+            Topic::TargetNeedsAttention => format!("Check whether a post reached {channel}"),
+            Topic::TargetFailed => format!("A post failed on {channel}"),
+            _ => "A post awaits approval".into(),
+        };
+        let first = rendered.and_then(|_| text.parts(place).first()).map_or("", String::as_str);
+        Ok((title, format!("“{}”", excerpt(first)), format!("/posts/{}", PostId::from(record.id))))
+    }
+}
