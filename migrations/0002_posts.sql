@@ -9,7 +9,10 @@ CREATE TABLE posts (
     position bigint NOT NULL,
     version bigint NOT NULL,
     updated_at bigint NOT NULL,
+    -- Its place on the calendar. Null if it has no time, or was canceled, rejected or deleted.
+    publish_at bigint,
     mode smallint NOT NULL,
+    needs_attention boolean NOT NULL,
     status text COLLATE "C" NOT NULL,
     -- JSON, as bytes, since Postgres refuses NUL in text.
     state bytea NOT NULL,
@@ -17,6 +20,9 @@ CREATE TABLE posts (
 );
 CREATE INDEX posts_by_status ON posts (status, org, mode, position);
 CREATE INDEX posts_by_brand ON posts (brand, mode, position);
+CREATE INDEX posts_by_time ON posts (brand, mode, publish_at, position) WHERE publish_at IS NOT NULL;
+CREATE INDEX posts_scheduled ON posts (org, mode, publish_at) WHERE status = 'scheduled';
+CREATE INDEX posts_needing_attention ON posts (org, mode, position) WHERE needs_attention;
 
 -- Apart from the posts, so that a change of status neither copies the text nor indexes it again.
 CREATE TABLE post_texts (

@@ -17,6 +17,7 @@ mod media;
 mod notifications;
 mod paging;
 mod period;
+mod planning;
 mod posts;
 mod rebuild;
 mod relay_audit;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crier_domain::ids::{BrandId, OrgId, PostId, Uuid};
 use crier_domain::paging::{Page, Paging};
-use crier_domain::posts::{Post, PostStatus, Text};
+use crier_domain::posts::{Post, PostStatus, TargetStatus, Text};
 use crier_domain::record::{Position, Unreadable};
 use crier_domain::{Aggregate, Record, Time, TypedId};
 use sqlx::PgConnection;
@@ -61,6 +61,12 @@ fn array_literal(ids: Vec<Uuid>) -> String {
     format!("{{{}}}", column(&ids, Uuid::to_string).join(","))
 }
 
+fn calendar_time(post: &Post) -> Option<i64> {
+    let is_withdrawn =
+        matches!(post.status(), PostStatus::Canceled | PostStatus::Rejected | PostStatus::Deleted);
+    post.timing.time().filter(|_| !is_withdrawn).map(Time::millis)
+}
+
 impl Projection for Rows {
     fn folds(kind: &str) -> bool {
         kind == Post::KIND
@@ -84,11 +90,14 @@ impl Projection for Rows {
         let records = column(self.states.values(), |(_, record)| &**record);
         let posts: Vec<Post> = records.iter().map(|record| record.state()).collect::<Result<_, _>>()?;
         sqlx::query!(
-            "INSERT INTO posts (org, id, brand, position, version, updated_at, mode, status, state)
+            "INSERT INTO posts (org, id, brand, position, version, updated_at, mode, status, state,
+                                publish_at, needs_attention)
              SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::int8[], $5::int8[], $6::int8[],
-                                  $7::int2[], $8::text[], $9::bytea[])
+                                  $7::int2[], $8::text[], $9::bytea[], $10::int8[], $11::bool[])
              ON CONFLICT (org, id) DO UPDATE SET version = excluded.version, updated_at = excluded.updated_at,
-                                                 status = excluded.status, state = excluded.state",
+                                                 status = excluded.status, state = excluded.state,
+                                                 publish_at = excluded.publish_at,
+                                                 needs_attention = excluded.needs_attention",
             &column(&records, |record| record.org.uuid()),
             &column(&records, |record| record.id),
             &column(&posts, |post| post.brand.uuid()),
@@ -98,6 +107,11 @@ impl Projection for Rows {
             &column(&records, |record| columns::mode(record.mode)),
             &column(&posts, |post| post.status().to_string()),
             &column(&records, |record| record.state_json()) as _,
+            &column(&posts, calendar_time) as _,
+            &column(&posts, |post| post
+                .targets
+                .iter()
+                .any(|target| target.shown_status() == TargetStatus::NeedsAttention)),
         )
         .execute(&mut *db)
         .await?;
@@ -131,12 +145,24 @@ impl Projection for Rows {
     }
 }
 
-struct Stored {
-    id: Uuid,
-    version: i64,
-    updated_at: i64,
-    state: Vec<u8>,
-    text: Vec<u8>,
+pub(crate) struct Stored {
+    pub id: Uuid,
+    pub version: i64,
+    pub updated_at: i64,
+    pub state: Vec<u8>,
+    pub text: Vec<u8>,
+}
+
+impl Stored {
+    pub fn read(self) -> Result<PostRow> {
+        Ok(PostRow {
+            id: self.id.into(),
+            version: self.version as u64,
+            updated_at: Time::from_millis(self.updated_at),
+            post: from_json(&self.state)?,
+            text: from_json(&self.text)?,
+        })
+    }
 }
 
 impl Projections {
@@ -200,15 +226,6 @@ impl Projections {
                 pattern,
             )?
         };
-        let row = |row: Stored| {
-            Ok(PostRow {
-                id: row.id.into(),
-                version: row.version as u64,
-                updated_at: Time::from_millis(row.updated_at),
-                post: from_json(&row.state)?,
-                text: from_json(&row.text)?,
-            })
-        };
-        Ok(paging.page(rows.into_iter().map(row).collect::<Result<Vec<_>>>()?))
+        Ok(paging.page(rows.into_iter().map(Stored::read).collect::<Result<Vec<_>>>()?))
     }
 }

@@ -7,11 +7,12 @@ const LIVE_EVERY_MS = 2000;
  * @param {string} address
  * @param {HTMLFormElement} form
  * @param {AbortSignal} [signal]
+ * @param {[string, string][]} [extra] Fields to send besides the form's own.
  * @returns {Promise<Response>}
  */
-export function send(address, form, signal) {
+export function send(address, form, signal, extra = []) {
   const body = new URLSearchParams();
-  for (const [name, value] of new FormData(form)) {
+  for (const [name, value] of [...new FormData(form), ...extra]) {
     if (typeof value === "string") body.append(name, value);
   }
   return fetch(address, { method: "POST", body, signal });

@@ -17,6 +17,8 @@ macro_rules! assets {
 }
 
 assets! {
+    "calendar.js",
+    "composer.js",
     "crier.css",
     "crier.js",
     "icons.svg",

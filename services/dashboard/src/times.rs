@@ -1,6 +1,5 @@
 //! Times, shown and typed in a brand's zone.
 
-use std::borrow::Borrow;
 use std::fmt;
 
 use crier_domain::ids::BrandId;
@@ -73,6 +72,29 @@ pub fn from_input(field: &str, typed: &str, zone: &TimeZone) -> Result<Time, Ref
     }
 }
 
+/// A value, behind as many references as a template has put before it.
+pub trait Given<T> {
+    fn value(&self) -> T;
+}
+
+impl<T, G: Given<T>> Given<T> for &G {
+    fn value(&self) -> T {
+        (**self).value()
+    }
+}
+
+impl Given<Time> for Time {
+    fn value(&self) -> Time {
+        *self
+    }
+}
+
+impl Given<BrandId> for BrandId {
+    fn value(&self) -> BrandId {
+        *self
+    }
+}
+
 impl Frame {
     /// The zone of this brand, or else of the org's first.
     pub fn zone(&self, brand: Option<BrandId>) -> TimeZone {
@@ -84,12 +106,12 @@ impl Frame {
     }
 
     /// For a time that belongs to no brand.
-    pub fn when(&self, time: impl Borrow<Time>) -> When {
-        When::new(*time.borrow(), &self.zone(None))
+    pub fn when(&self, time: impl Given<Time>) -> When {
+        When::new(time.value(), &self.zone(None))
     }
 
-    pub fn when_for(&self, time: impl Borrow<Time>, brand: impl Borrow<BrandId>) -> When {
-        When::new(*time.borrow(), &self.zone(Some(*brand.borrow())))
+    pub fn when_for(&self, time: impl Given<Time>, brand: impl Given<BrandId>) -> When {
+        When::new(time.value(), &self.zone(Some(brand.value())))
     }
 }
 

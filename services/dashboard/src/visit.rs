@@ -129,6 +129,12 @@ impl Frame {
         brand.map(|brand| brand.settings.name.clone()).unwrap_or_default()
     }
 
+    /// The brand that the form's `brand` names, or else the org's first.
+    pub fn chosen_brand(&self, form: &Form) -> crier_app::Result<Option<BrandId>> {
+        let first = || Some(self.app.directory.read().brands.of_org(self.place.as_ref()?.org).next()?.id);
+        Ok(form.parse("brand")?.or_else(first))
+    }
+
     /// The id and name of each brand, for a `select`.
     pub fn brand_choices(&self) -> Vec<(String, String)> {
         let directory = self.app.directory.read();

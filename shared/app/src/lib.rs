@@ -18,6 +18,7 @@ pub mod members;
 pub mod notifications;
 pub mod observing;
 pub mod orgs;
+pub mod overview;
 mod pause;
 mod person;
 pub mod platforms;

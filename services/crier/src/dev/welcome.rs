@@ -40,7 +40,8 @@ impl fmt::Display for Welcome<'_> {
                 writeln!(f, "  {:<18}{:<11}{detail}", target.channel_name, target.status.to_string())?;
             }
         }
-        writeln!(f, "\n  API       {url}/v1/openapi.json")?;
+        writeln!(f, "\n  Dashboard {url}")?;
+        writeln!(f, "  API       {url}/v1/openapi.json")?;
         writeln!(f, "  Relay     {relay_url}, and gRPC at {grpc_url}")?;
         writeln!(f, "  Keys      {}", self.path.display())?;
 

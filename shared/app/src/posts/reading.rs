@@ -88,7 +88,7 @@ impl App {
             search: filter.q.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()),
         };
         let rows = self.projected(caller).await?.posts(caller.tenant(), &filter, paging).await?;
-        let mut page = rows.map(|row| PostView::new(row.id, row.version, row.updated_at, row.post, row.text));
+        let mut page = rows.map(PostView::of_row);
         self.add_engagement(caller.org, &mut page.items).await?;
         Ok(page)
     }

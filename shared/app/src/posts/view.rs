@@ -138,6 +138,10 @@ impl PostView {
         }
     }
 
+    pub(crate) fn of_row(row: crier_projections::PostRow) -> Self {
+        Self::new(row.id, row.version, row.updated_at, row.post, row.text)
+    }
+
     /// The post as it was after this message.
     pub(crate) fn of(record: &Record, text: Text) -> Result<Self> {
         Ok(Self::new(record.id.into(), record.version, record.time, record.state()?, text))

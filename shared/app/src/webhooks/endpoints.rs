@@ -4,7 +4,9 @@ use crier_domain::directory::Row;
 use crier_domain::ids::{EndpointId, OrgId};
 use crier_domain::keys::Scope;
 use crier_domain::paging::{Page, Paging};
-use crier_domain::webhooks::{Endpoint, EndpointEvent, Filter, MAX_SIGNING_SECRETS, SigningSecret};
+use crier_domain::webhooks::{
+    DISABLED_BY_REQUEST, Endpoint, EndpointEvent, Filter, MAX_SIGNING_SECRETS, SigningSecret,
+};
 use crier_domain::{Problems, Record, Refusal, Time, TypedId};
 use crier_log::{Loaded, Tx};
 use crier_net::Url;
@@ -234,7 +236,7 @@ impl App {
             match (update.status, endpoint.is_active()) {
                 (Some(EndpointStatus::Enabled), false) => events.push(EndpointEvent::Enabled),
                 (Some(EndpointStatus::Disabled), true) => {
-                    events.push(EndpointEvent::Disabled { reason: "It was disabled by request.".into() })
+                    events.push(EndpointEvent::Disabled { reason: DISABLED_BY_REQUEST.into() })
                 }
                 _ => {}
             }

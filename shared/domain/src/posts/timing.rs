@@ -138,6 +138,14 @@ impl Timing {
         }
     }
 
+    /// The time that it has, or asks for.
+    pub fn time(self) -> Option<Time> {
+        match self.wish().when {
+            When::At(at) => Some(at),
+            When::Now | When::NextSlot => None,
+        }
+    }
+
     pub fn wish(self) -> Wish {
         match self {
             Self::Wished(wish) => wish,

@@ -11,6 +11,8 @@ use crate::{Aggregate, Mode, Problems, Time};
 
 /// How many secrets may sign at once while rolls overlap.
 pub const MAX_SIGNING_SECRETS: usize = 10;
+/// The reason of an endpoint that its owner disabled.
+pub const DISABLED_BY_REQUEST: &str = "It was disabled by request.";
 const MAX_PATTERNS: usize = 100;
 
 /// The event types that an endpoint wants.
