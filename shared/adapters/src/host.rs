@@ -72,6 +72,12 @@ impl Host {
         Self { options: Arc::new(options), python: OnceCell::new() }
     }
 
+    /// How adapters would be confined here, if they could run at all. It creates nothing.
+    pub async fn check(&self) -> Result<Isolation, Error> {
+        Python::find(self.options.python.as_deref(), &self.options.python_folders).await?;
+        self.options.isolation.settle()
+    }
+
     /// A place for one adapter, with no settings and no state yet.
     pub async fn workspace(&self, adapter: Uuid) -> Result<Workspace, Error> {
         let options = self.options.clone();

@@ -17,7 +17,7 @@ pub fn tools_dir() -> PathBuf {
     })
 }
 
-pub(crate) fn nats_server() -> Result<PathBuf> {
+pub fn nats_server() -> Result<PathBuf> {
     let (major, minor) = OLDEST_NATS;
     let recent = |program: &PathBuf| version(program).is_some_and(|found| found >= OLDEST_NATS);
     if let Some(chosen) = path_from("CRIER_NATS_SERVER") {
@@ -32,7 +32,7 @@ pub(crate) fn nats_server() -> Result<PathBuf> {
     let folders = [tools_dir().join("bin")].into_iter().chain(search_path()).chain(usual);
     folders.map(|folder| folder.join("nats-server")).find(recent).with_context(|| {
         format!(
-            "found no nats-server {major}.{minor} or later: run scripts/dev, which installs it, or set \
+            "found no nats-server {major}.{minor} or later: run `crier dev` or scripts/dev, which installs it, or set \
              CRIER_NATS_SERVER to its path"
         )
     })
@@ -72,7 +72,7 @@ pub(crate) fn postgres_bin() -> Result<PostgresBin> {
     let mut folders = [tools_dir().join("postgres/bin")].into_iter().chain(installed).chain(search_path());
     folders.find_map(PostgresBin::at).with_context(|| {
         format!(
-            "found no Postgres {OLDEST_POSTGRES} or later: run scripts/dev, which installs it, or set \
+            "found no Postgres {OLDEST_POSTGRES} or later: run `crier dev` or scripts/dev, which installs it, or set \
              CRIER_POSTGRES_BIN to the folder that holds `postgres` and `initdb`"
         )
     })

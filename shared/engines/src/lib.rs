@@ -6,6 +6,7 @@
 mod cluster;
 mod files;
 mod find;
+mod install;
 mod nats;
 mod peer;
 mod ports;
@@ -16,7 +17,8 @@ mod tests;
 
 pub use cluster::NatsCluster;
 pub use files::{create_private_dir, write_private};
-pub use find::tools_dir;
+pub use find::{nats_server, tools_dir};
+pub use install::install_missing;
 pub use nats::{Nats, NatsOptions};
 pub use peer::peer;
 pub use ports::{free_port, port_or_free};

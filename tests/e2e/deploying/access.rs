@@ -1,9 +1,9 @@
-//! TLS and credentials on real servers, and settings from files.
+//! TLS and credentials on real servers, settings from files, and proxies.
 
 use std::fs;
 
-use crier_engines::{Nats, NatsOptions, Postgres};
-use crier_tests::{Settings, World, finish, run, tool};
+use crier_engines::{Nats, NatsOptions, Postgres, free_port};
+use crier_tests::{Api, Settings, World, eventually, finish, run, tool};
 use data_encoding::BASE64URL_NOPAD;
 use nkeys::KeyPair;
 use serde_json::{Value, json};
@@ -157,4 +157,25 @@ async fn secrets_come_from_files_as_editors_save_them_a_creds_file_among_them() 
         let said = run(&["serve"], &changed(&world.settings, &[(name, &value)])).await.refused(&words);
         assert!(!said.contains(SECRET) && !said.contains(master_key.trim()), "{said}");
     }
+}
+
+#[tokio::test]
+async fn behind_a_trusted_proxy_each_client_has_its_own_limit_and_elsewhere_the_header_counts_for_nothing() {
+    let [trusting, wary] = [(); 2].map(|()| free_port().unwrap().to_string());
+    let world = World::with(&[("CRIER_RELAY_GATEWAY_RATE_LIMIT", "1"), ("CRIER_RELAY_LISTEN", &wary)]).await;
+    let _behind =
+        world.serve_with(&[("CRIER_RELAY_LISTEN", &trusting), ("CRIER_TRUSTED_PROXIES", "127.0.0.1")]).await;
+    let is_limited = async |port: &str, forwarded: String| {
+        let gateway =
+            Api::new(&format!("http://127.0.0.1:{port}"), "").with_header("x-forwarded-for", &forwarded);
+        gateway.post("/v1/publications", json!({"address": "+12025550100", "text": "?"})).await.status == 429
+    };
+    let claimed = || format!("2001:db8:{:x}::1", rand::random::<u16>());
+
+    eventually("the client is limited", async || {
+        is_limited(&trusting, format!("{}, 203.0.113.7", claimed())).await
+    })
+    .await;
+    assert!(!is_limited(&trusting, "203.0.113.8".into()).await);
+    eventually("the peer is limited", async || is_limited(&wary, claimed()).await).await;
 }

@@ -20,6 +20,7 @@ pub struct Engines {
 
 impl Engines {
     pub async fn start(dir: &DataDir) -> Result<Self> {
+        crier_engines::install_missing().await?;
         let (nats, postgres) = (dir.path("nats"), dir.path("postgres"));
         let options = NatsOptions { token: true, ..NatsOptions::default() };
         let (nats, postgres) = tokio::try_join!(Nats::start(&nats, options), Postgres::start(&postgres))?;

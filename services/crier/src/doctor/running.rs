@@ -6,7 +6,7 @@ use crier_app::App;
 use crier_domain::Time;
 use crier_domain::agenda::{Figures, WebhookJob, Work};
 use crier_domain::time::MINUTE;
-use crier_log::Usage;
+use crier_log::{Queue, Usage};
 use indicatif::HumanBytes;
 use tokio::time::{Instant, sleep};
 
@@ -42,20 +42,16 @@ pub async fn check(app: &App, stores: &Stores, has_database: bool, findings: &mu
     check_keys(app, stores, findings).await;
 
     let is_fresh = |figures: &Figures| Time::now().since(figures.at) < STALE_AFTER;
-    let has_worker = async |name: &str| {
-        let queues = app.log.queues().await.ok()?;
-        queues.iter().any(|queue| queue.name == name && queue.idle_workers > 0).then_some(())
-    };
     let (figures, publisher, webhooks, projected) = tokio::join!(
         look_for(async || app.figures().await.ok()?.filter(is_fresh)),
-        look_for(async || has_worker(Work::PUBLISHER).await),
-        look_for(async || has_worker(WebhookJob::QUEUE).await),
+        has_worker(app, Work::PUBLISHER),
+        has_worker(app, WebhookJob::QUEUE),
         async { has_database && app.projections.reach(app.log.identity(), usage.position).await.is_ok() },
     );
     for (role, at_work, otherwise) in [
         ("scheduler", figures.is_some(), "none is reporting, so nothing is being started"),
-        ("publisher", publisher.is_some(), "none is asking for work"),
-        ("webhooks", webhooks.is_some(), "no worker is asking for deliveries"),
+        ("publisher", publisher, "none is asking for work"),
+        ("webhooks", webhooks, "no worker is asking for deliveries"),
     ] {
         match at_work {
             true => findings.pass(role, "at work"),
@@ -77,6 +73,11 @@ pub async fn check(app: &App, stores: &Stores, has_database: bool, findings: &mu
     if let Some(figures) = figures {
         check_work(figures, findings);
     }
+}
+
+pub async fn has_worker(app: &App, name: &str) -> bool {
+    let is_served = |queue: &Queue| queue.name == name && queue.idle_workers > 0;
+    look_for(async || app.log.queues().await.ok()?.into_iter().find(is_served)).await.is_some()
 }
 
 async fn look_for<T>(look: impl AsyncFn() -> Option<T>) -> Option<T> {

@@ -131,6 +131,9 @@ impl Relay {
             }
             Ok(())
         };
-        self.app.log.transact(&Origin::default(), change).await.map(drop)
+        crier_app::observing::count_publications(
+            &self.app.log.transact(&Origin::default(), change).await?.records,
+        );
+        Ok(())
     }
 }
