@@ -61,6 +61,20 @@ impl Door {
         Ok(())
     }
 
+    /// Posts on every connection for the plan's time. Gives how many were accepted, and since when.
+    pub async fn flood(&self, plan: &Plan, body: impl Fn(usize) -> String) -> Result<(usize, Instant)> {
+        let connections = try_join_all((0..CONNECTIONS).map(|_| self.connect())).await?;
+        let (sent, began) = (Cell::new(0), Instant::now());
+        let send = async |mut connection: Connection| -> Result<()> {
+            while began.elapsed() < plan.duration() {
+                self.post(&mut connection, &body(sent.replace(sent.get() + 1))).await?;
+            }
+            Ok(())
+        };
+        try_join_all(connections.into_iter().map(send)).await?;
+        Ok((sent.get(), began))
+    }
+
     /// Posts on every connection for the plan's time. The rate is of work done, from the first request until
     /// the sink has had one call for each, so a server gains nothing by building a backlog.
     pub async fn throughput(
@@ -80,16 +94,8 @@ impl Door {
         fan_out: usize,
         body: impl Fn(usize, &str) -> String,
     ) -> Result<f64> {
-        let connections = try_join_all((0..CONNECTIONS).map(|_| self.connect())).await?;
-        let (sent, began) = (Cell::new(0), Instant::now());
-        let send = async |mut connection: Connection| -> Result<()> {
-            while began.elapsed() < plan.duration() {
-                self.post(&mut connection, &body(sent.replace(sent.get() + 1), "")).await?;
-            }
-            Ok(())
-        };
-        try_join_all(connections.into_iter().map(send)).await?;
-        let calls = sent.get() * fan_out;
+        let (sent, began) = self.flood(plan, |turn| body(turn, "")).await?;
+        let calls = sent * fan_out;
         let last = sink.drain(calls).await?.last.context("nothing arrived")?;
         Ok(calls as f64 / (last - began).as_secs_f64())
     }

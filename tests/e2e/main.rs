@@ -12,6 +12,7 @@ mod platforms;
 mod posts;
 mod recovery;
 mod relay_admin;
+mod relay;
 mod scheduling;
 mod serve;
 mod story;

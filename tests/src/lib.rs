@@ -10,6 +10,7 @@ pub mod fakes;
 pub mod mailpit;
 pub mod pds;
 mod receiver;
+pub mod relay;
 pub mod s3;
 pub mod samples;
 pub mod showcase;

@@ -1,5 +1,6 @@
 //! The relay's public REST routes.
 
+use std::fmt;
 use std::time::Duration;
 
 use base64::prelude::*;
@@ -25,6 +26,19 @@ pub struct Gateway {
 pub struct Progress {
     pub status: String,
     pub reason: Option<String>,
+}
+
+impl Progress {
+    pub fn is_published(&self) -> bool {
+        self.status == "published"
+    }
+}
+
+impl fmt::Display for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.status)?;
+        self.reason.iter().try_for_each(|reason| write!(f, ": {reason}"))
+    }
 }
 
 async fn answer<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {

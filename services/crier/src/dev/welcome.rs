@@ -51,6 +51,11 @@ impl fmt::Display for Welcome<'_> {
         writeln!(f, "  -H 'Authorization: Bearer {test_key}' \\")?;
         writeln!(f, "  -H 'Content-Type: application/json' \\")?;
         writeln!(f, "  -d '{post}'")?;
+
+        let (program, dir) =
+            (std::env::args().next().unwrap_or_default(), self.path.parent().unwrap_or(self.path));
+        writeln!(f, "\nSee an SMS published through the relay:\n")?;
+        writeln!(f, "'{program}' relay demo --data-dir '{}'", dir.display())?;
         write!(f, "\nCrier is ready. Ctrl-C stops it, and its data stays.")
     }
 }

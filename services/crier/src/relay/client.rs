@@ -217,8 +217,7 @@ impl Send {
         }
         let id = gateway.forward_all(&self.from, &texts, self.tag.as_deref()).await?;
         let outcome = gateway.outcome(&id, PATIENCE).await?;
-        let reason = outcome.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
-        ensure!(outcome.status == "published", "{id} is {}{reason}", outcome.status);
+        ensure!(outcome.is_published(), "{id} is {outcome}");
         Ok(print(format_args!("{id} is published. It took {} SMS.", texts.len()))?)
     }
 }
