@@ -43,10 +43,12 @@ async fn a_sync_can_be_retried_and_old_keys_and_idle_accounts_go_in_time() {
         .map(|name| (name, "200ms"));
     station.restart_with(&hasty).await;
     let before = station.one_time_keys().await.len();
-    let mut later = eventually("the app has reconnected", async || app.link_by_oauth2("notes", "later", "").await).await;
+    let mut later =
+        eventually("the app has reconnected", async || app.link_by_oauth2("notes", "later", "").await).await;
     let (too_late, proof) = (later.write(&text("Too late")).unwrap(), later.prove().unwrap());
     app.sync(&mut later, proof, &Pool::generate()).await.unwrap();
-    eventually("the sweep erases the old pool", async || station.one_time_keys().await.len() == before + 256).await;
+    eventually("the sweep erases the old pool", async || station.one_time_keys().await.len() == before + 256)
+        .await;
     assert_eq!(station.deliver(&too_late).await, "failed: undecryptable");
     assert!(station.journal.calls("revoke").is_empty());
 

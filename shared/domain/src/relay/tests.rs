@@ -246,3 +246,28 @@ proptest! {
         prop_assert!(group_of(pieces).candidates().contains(&frames(1, 40)));
     }
 }
+
+/// Events and states as they are in installations' logs. They must stay readable.
+#[test]
+fn stored_events_and_states_read_and_write_as_they_always_have() {
+    fn check<A: Aggregate>(sample: &serde_json::Value) {
+        let sample = &sample[A::KIND];
+        let events: Vec<A::Event> = serde_json::from_value(sample["events"].clone()).unwrap();
+        assert_eq!(serde_json::to_value(&events).unwrap(), sample["events"], "{}", A::KIND);
+        let mut state = A::default();
+        apply(&mut state, |_| events);
+        let stored: A = serde_json::from_value(sample["state"].clone()).unwrap();
+        assert_eq!(
+            serde_json::to_value(state).unwrap(),
+            serde_json::to_value(stored).unwrap(),
+            "{}",
+            A::KIND
+        );
+    }
+    let samples = serde_json::from_str(include_str!("stored.json")).unwrap();
+    check::<Submission>(&samples);
+    check::<Group>(&samples);
+    check::<KeyUse>(&samples);
+    check::<Publication>(&samples);
+    check::<super::installation::Installation>(&samples);
+}

@@ -12,8 +12,8 @@ const KINDS: [&str; 4] = ["linked_payload", "offline_payload", "token_seal", "gr
 /// The vectors lie beside the checkout. Where they are missing, only CI fails.
 fn vectors(kind: &str) -> Vec<Value> {
     let Ok(file) = std::fs::read(FILE) else {
-        assert!(std::env::var_os("CI").is_none(), "{FILE} is missing");
-        eprintln!("skipped: {FILE} is missing");
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "{FILE} is missing");
+        eprintln!("SKIPPED, as {FILE} is missing");
         return Vec::new();
     };
     let mut all: Vec<Value> =
