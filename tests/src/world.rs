@@ -62,6 +62,7 @@ impl World {
             ("CRIER_DATABASE_URL", database_url),
             ("CRIER_MASTER_KEYS", master_key.trim()),
             ("CRIER_RATE_LIMIT", "0"),
+            ("CRIER_SIGN_IN_LIMIT", "0"),
             ("CRIER_ALLOW_PRIVATE_NETWORKS", "127.0.0.0/8"),
         ])
     }

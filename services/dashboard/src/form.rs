@@ -100,6 +100,9 @@ impl Form {
         let is_of_a_field = refusal.problems().iter().any(|problem| problem.param.is_some());
         match refusal.kind {
             Kind::Internal => Err(refusal.into()),
+            Kind::Forbidden if refusal.code() == crate::pages::sign_in::confirm::NEEDED => {
+                Err(refusal.into())
+            }
             Kind::NotFound if !is_of_a_field => Err(refusal.into()),
             _ => Ok(Self { refusal: Some(refusal), ..self }),
         }

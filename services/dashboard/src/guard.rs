@@ -16,6 +16,7 @@ use crier_domain::{Refusal, TypedId};
 use subtle::ConstantTimeEq;
 
 use crate::form::{CSRF_FIELD, Form};
+use crate::pages::sign_in::confirm;
 use crate::reply::{self, FLASH_COOKIE, Refused};
 use crate::routing::Access;
 use crate::session::{self, Person};
@@ -52,9 +53,11 @@ pub(crate) async fn guard(State(gate): State<Gate>, request: Request, next: Next
     let (method, route) = (parts.method.clone(), parts.extensions.get::<MatchedPath>().cloned());
     let last_place = cookie(&parts.headers, PLACE_COOKIE);
 
+    let mut sent = None;
     let answer = async {
         let caller = identified.clone()?;
         let body = check_source(&gate, &frame, &mut parts, body).await?;
+        sent = parts.extensions.get::<Form>().cloned();
         parts.extensions.insert(frame.clone());
         if let Some(caller) = caller {
             parts.extensions.insert(caller);
@@ -67,7 +70,10 @@ pub(crate) async fn guard(State(gate): State<Gate>, request: Request, next: Next
         gate.app.record_denial(caller, &format!("{method} {}", route.as_str())).await;
     }
     if let Some(refusal) = response.extensions_mut().remove::<Refusal>() {
-        response = reply::error_page(&frame, &method, refusal);
+        response = match refusal.code() {
+            confirm::NEEDED => confirm::ask(&frame, sent.as_ref()),
+            _ => reply::error_page(&frame, &method, refusal),
+        };
     }
     if frame.has_shown_flash() {
         reply::set_cookie(&mut response, FLASH_COOKIE, "", 0);
@@ -82,7 +88,7 @@ pub(crate) async fn guard(State(gate): State<Gate>, request: Request, next: Next
 /// Fills in the frame's person and place. Only a page of an org has a caller.
 async fn identify(gate: &Gate, parts: &Parts, frame: &mut Frame) -> crier_app::Result<Option<Caller>> {
     let app = &gate.app;
-    frame.signed_in = session::person(app, parts).await?.map(Arc::new);
+    frame.signed_in = session::person(app, parts, frame.request).await?.map(Arc::new);
     let person = match (gate.access, frame.signed_in.clone()) {
         (Access::Public, _) => return Ok(None),
         (_, Some(person)) => person,
@@ -93,13 +99,13 @@ async fn identify(gate: &Gate, parts: &Parts, frame: &mut Frame) -> crier_app::R
     if gate.access == Access::Personal {
         // The navigation stays that of the org last visited.
         if let Some((org, mode)) = cookie(&parts.headers, PLACE_COOKIE).as_deref().and_then(parse_place) {
-            let caller = session::caller(app, &person, org, mode, frame.request).await.ok();
+            let caller = session::caller(app, &person, org, mode).await.ok();
             frame.place = caller.map(|caller| Place::new(app, &caller));
         }
         return Ok(None);
     }
     let (org, mode) = parse_place(&frame.path).ok_or_else(|| Refusal::not_found("page", &frame.path))?;
-    let caller = session::caller(app, &person, org, mode, frame.request).await?;
+    let caller = session::caller(app, &person, org, mode).await?;
     frame.place = Some(Place::new(app, &caller));
     Ok(Some(caller))
 }

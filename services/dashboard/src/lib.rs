@@ -14,12 +14,13 @@ pub mod times;
 pub mod visit;
 pub mod words;
 
-use axum::Router;
-use crier_app::App;
+use axum::{Extension, Router};
+use crier_signin::SignIn;
 pub use routing::{Access, Route};
 
-pub fn router(app: App) -> Router {
-    pages::routes().into_router(&app).merge(assets::router()).with_state(app)
+pub fn router(sign_in: SignIn) -> Router {
+    let app = sign_in.app.clone();
+    pages::routes().into_router(&app).layer(Extension(sign_in)).merge(assets::router()).with_state(app)
 }
 
 /// Every route, for the tests and benchmarks that must leave none out.

@@ -50,6 +50,11 @@ fn person_name(typed: &str, problems: &mut Problems) -> String {
     checked_name("name", &words.join(" "), problems)
 }
 
+/// The vault's record of a user's password and second factors.
+pub fn credentials_record(user: UserId) -> String {
+    format!("credentials.{user}")
+}
+
 pub(crate) async fn load_user(tx: &Tx, id: UserId) -> Result<Loaded<User>> {
     let user = tx.load::<User>(home(), id).await?;
     if user.state.profile.is_some() { Ok(user) } else { Err(Refusal::not_found("user", id)) }
@@ -189,8 +194,8 @@ impl App {
     }
 
     /// Destroys what other modules keep of an erased user. It is repeated until it succeeds.
-    async fn forget_user(&self, _user: UserId) -> Result<()> {
-        Ok(())
+    async fn forget_user(&self, user: UserId) -> Result<()> {
+        self.vault.erase_record(home(), &credentials_record(user)).await
     }
 
     /// What to call someone who acted in the caller's org.

@@ -35,6 +35,8 @@ pub enum Users {
         #[arg(long)]
         yes: bool,
     },
+    #[command(flatten)]
+    SignIn(super::sign_in::Command),
 }
 
 #[derive(clap::Args)]
@@ -75,7 +77,7 @@ fn role(text: &str) -> Result<Role, &'static str> {
     text.trim().parse().map_err(|_| "write viewer, editor, admin or owner")
 }
 
-async fn find_user(app: &App, named: &str) -> Result<UserId> {
+pub(super) async fn find_user(app: &App, named: &str) -> Result<UserId> {
     match named.parse() {
         Ok(id) => Ok(id),
         Err(_) => app.find_user(named).await?.with_context(|| format!("there is no user {}", named.trim())),
@@ -115,6 +117,7 @@ pub async fn users(command: Users, target: &Target) -> Result<()> {
         Users::Create { email, name } => {
             Ok(print(app.create_user(&origin, &email, &name.unwrap_or_default()).await?.id)?)
         }
+        Users::SignIn(command) => super::sign_in::run(command, &app).await,
         Users::Erase { user, yes } => {
             let user = app.user(find_user(&app, &user).await?).await?;
             if !yes {

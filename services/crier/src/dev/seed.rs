@@ -7,10 +7,13 @@ use crier_app::posts::PostView;
 use crier_app::{App, Caller};
 use crier_domain::ids::{BrandId, RequestId};
 use crier_domain::keys::Scope;
+use crier_domain::members::Role;
 use crier_domain::posts::PostStatus;
 use crier_domain::refusal::Kind;
 use crier_domain::relay::org;
 use crier_domain::{Mode, TypedId};
+use crier_signin::SignIn;
+use rand::distr::{Alphanumeric, SampleString};
 use serde::{Deserialize, Serialize};
 use serde_json::{from_value, json};
 use tokio::time::{Instant, sleep};
@@ -19,6 +22,7 @@ use crate::admin::issue_key;
 
 /// It is the relay's org too, so that one pair of keys sees both doors.
 pub const ORG_NAME: &str = "Demo";
+pub const OWNER_EMAIL: &str = "owner@example.com";
 const SANDBOXES: [&str; 3] = ["Bluesky", "Mastodon", "Discord"];
 const SAMPLE: &str = "Hello from Crier! This post went through the log to three sandbox channels. 📣";
 const SAMPLE_PATIENCE: Duration = Duration::from_secs(20);
@@ -30,6 +34,8 @@ pub struct Seed {
     pub brand: Option<BrandId>,
     pub test_key: String,
     pub live_key: String,
+    /// As it was first set. The owner may have changed it since.
+    pub owner_password: String,
 }
 
 impl Seed {
@@ -50,8 +56,28 @@ impl Seed {
                 checked => drop(checked?),
             }
         }
+        if self.owner_password.is_empty() {
+            self.owner_password = make_owner(app).await?;
+        }
         Ok(sample)
     }
+}
+
+/// Returns their password.
+async fn make_owner(app: &App) -> Result<String> {
+    let caller = Caller::operator(org(), Mode::Live);
+    let user = match app.find_user(OWNER_EMAIL).await? {
+        Some(user) => user,
+        None => app.create_user(&caller.origin, OWNER_EMAIL, "Demo Owner").await?.id,
+    };
+    if app.memberships(user).is_empty() {
+        app.add_member(&caller, user, Role::Owner).await?;
+    }
+    let password = Alphanumeric.sample_string(&mut rand::rng(), 20);
+    let sign_in = SignIn::open(app.clone(), Default::default()).await?;
+    sign_in.set_password(user, &password).await?;
+    sign_in.set_operator(user, true).await?;
+    Ok(password)
 }
 
 async fn make_sample(app: &App) -> Result<PostView> {

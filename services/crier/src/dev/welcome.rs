@@ -20,6 +20,8 @@ pub struct Description<'a> {
     pub brand: BrandId,
     pub test_key: &'a str,
     pub live_key: &'a str,
+    pub owner_email: &'a str,
+    pub owner_password: &'a str,
 }
 
 pub struct Welcome<'a> {
@@ -44,6 +46,8 @@ impl fmt::Display for Welcome<'_> {
         writeln!(f, "  API       {url}/v1/openapi.json")?;
         writeln!(f, "  Relay     {relay_url}, and gRPC at {grpc_url}")?;
         writeln!(f, "  Keys      {}", self.path.display())?;
+        let Description { owner_email, owner_password, .. } = self.description;
+        writeln!(f, "\nSign in as {owner_email} with the password {owner_password}")?;
 
         let post = json!({"brand": brand, "content": {"body": "Hello, world"}});
         writeln!(f, "\nPublish a post to the sandbox channels:\n")?;

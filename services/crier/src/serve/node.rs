@@ -8,6 +8,7 @@ use crier_app::App;
 use crier_domain::agenda::Agenda;
 use crier_domain::directory::Directory;
 use crier_log::Follower;
+use crier_signin::SignIn;
 use crier_telemetry::Tracing;
 use crier_telemetry::http::traced;
 use tokio::task::JoinSet;
@@ -76,7 +77,8 @@ impl Node {
         let mut routes = crier_api::health(log.clone());
         if roles.has(Role::Api) {
             let api = traced(crier_api::router(app.clone()), "api");
-            routes = api.merge(traced(crier_dashboard::router(app.clone()), "dashboard")).merge(routes);
+            let sign_in = SignIn::open(app.clone(), settings.sign_in.for_sign_in()).await?;
+            routes = api.merge(traced(crier_dashboard::router(sign_in), "dashboard")).merge(routes);
         }
         if roles.has(Role::Scheduler) {
             let agenda = follower.add::<Agenda>().await?;

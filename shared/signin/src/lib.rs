@@ -1,0 +1,92 @@
+//! Signing in: passwords, second factors, sessions and single sign-on.
+//!
+//! What proves who a user is lives in one record of the vault. What lapses, such as a session, lives in a
+//! bucket. Both are in NATS, so any replica can serve any step, with or without Postgres.
+
+mod addresses;
+mod bucket;
+mod credentials;
+mod factors;
+mod hashing;
+mod lockout;
+mod operator;
+mod passwords;
+mod sessions;
+mod token;
+mod totp;
+
+use std::net::IpAddr;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use crier_app::App;
+use crier_log::SetupError;
+pub use factors::{Enrolment, Factors, Methods};
+pub use passwords::Progress;
+pub use sessions::{LIFETIME as SESSION_LIFETIME, Session, SessionView};
+pub use token::Token;
+use tokio::sync::Semaphore;
+
+const MAX_OPEN_MAILS: usize = 32;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Tries a minute from one address, in each process. 0 is no limit.
+    pub tries_per_minute: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { tries_per_minute: 10 }
+    }
+}
+
+/// Where a request comes from.
+#[derive(Clone, Debug)]
+pub struct Visitor {
+    /// It is counted, and never stored.
+    pub address: IpAddr,
+    /// Such as "Firefox on Linux", for the list of sessions.
+    pub device: String,
+}
+
+#[derive(Clone)]
+pub struct SignIn(Arc<Parts>);
+
+pub struct Parts {
+    pub app: App,
+    bucket: bucket::Bucket,
+    addresses: addresses::Addresses,
+    hashing: hashing::Pool,
+    mailing: Arc<Semaphore>,
+}
+
+impl SignIn {
+    pub async fn open(app: App, settings: Settings) -> Result<Self, SetupError> {
+        Ok(Self(Arc::new(Parts {
+            bucket: bucket::Bucket::open(&app).await?,
+            addresses: addresses::Addresses::new(settings.tries_per_minute),
+            hashing: hashing::Pool::new(),
+            mailing: Arc::new(Semaphore::new(MAX_OPEN_MAILS)),
+            app,
+        })))
+    }
+}
+
+impl Deref for SignIn {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(2027),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
