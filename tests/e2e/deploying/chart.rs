@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crier_tests::{Fields, Settings, run};
+use crier_tests::{Api, Fields, Settings, eventually, run};
 use data_encoding::BASE64;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::kubernetes::Kubernetes;
 use super::stage::{Container, Stage, initialise};
 use super::{Doors, TEST_SETTINGS, use_every_door};
+use crate::relay_admin::mailbox::{Dovecot, PASSED, forwarded};
 
 /// Your own stores, and every option that a trial leaves off.
 fn production() -> Value {
@@ -178,8 +179,11 @@ async fn it_has_every_role_sets_only_real_settings_and_refuses_wrong_values() {
 #[tokio::test]
 async fn its_roles_publish_as_plain_processes_on_its_own_three_servers() {
     let Some(kubernetes) = Kubernetes::tools() else { return };
-    let manifests =
-        Manifests::render(&kubernetes, &json!({"settings": Value::from_iter(TEST_SETTINGS)})).await;
+    let Some(dovecot) = Dovecot::start().await else { return };
+    let login = dovecot.settings().into_iter().filter(|(name, _)| name.starts_with("CRIER_MAILBOX_"));
+    let mailbox = json!({"enabled": true, "settings": Value::from_iter(login)});
+    let values = json!({"settings": Value::from_iter(TEST_SETTINGS), "roles": {"mailbox": mailbox}});
+    let manifests = Manifests::render(&kubernetes, &values).await;
     let (nats, database) =
         (manifests.named("StatefulSet", "crier-nats"), manifests.named("StatefulSet", "crier-postgres"));
     let service = manifests.named("Service", nats.text("/spec/serviceName")).text("/metadata/name");
@@ -215,5 +219,12 @@ async fn its_roles_publish_as_plain_processes_on_its_own_three_servers() {
     };
     let [api, relay, grpc] = ["crier-api", "crier-relay", "crier-grpc"].map(|name| door(name, name));
     let doors = Doors { api, relay, grpc, metrics: door("crier-relay-worker", "crier-metrics") };
+    let scraper = Api::new(&doors.metrics, "");
     use_every_door(&running[0].settings, doors).await;
+
+    // A frame for an account that does not exist. Its mail goes only once it is in the log.
+    dovecot.deliver(PASSED, &forwarded(&BASE64.encode(&[&[9, 20, 1, 0, 0, 0][..], &[1; 40]].concat())));
+    dovecot.wait_until_empty().await;
+    let rejected = "crier_relay_publications_total{outcome=\"rejected\"} 1\n";
+    eventually("it is counted", async || scraper.get("/metrics").await.text().contains(rejected)).await;
 }

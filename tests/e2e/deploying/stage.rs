@@ -71,11 +71,15 @@ impl Stage {
             fs::write(self.moved(container, path), self.moved(container, content)).unwrap();
         }
         let args = container.args.iter().map(|arg| self.moved(container, arg)).collect();
-        // Crier only puts a public URL into links.
+        // Crier only puts a public URL into links, and the mailbox is the test's own.
         let env = container.env.iter().map(|(name, value)| {
             (
                 name.clone(),
-                if name.ends_with("PUBLIC_URL") { value.clone() } else { self.moved(container, value) },
+                if name.ends_with("PUBLIC_URL") || name.starts_with("CRIER_MAILBOX_") {
+                    value.clone()
+                } else {
+                    self.moved(container, value)
+                },
             )
         });
         (args, env.collect())

@@ -14,11 +14,11 @@ use tempfile::TempDir;
 use super::Office;
 
 const SENDER: &str = "+237670000001";
-const PASSED: &str = "Authentication-Results: mx.example; dkim=pass header.d=gateway.example;\n \
+pub const PASSED: &str = "Authentication-Results: mx.example; dkim=pass header.d=gateway.example;\n \
                       spf=pass smtp.mailfrom=gateway.example\nFrom: Phone <phone@gateway.example>";
 
 /// Debian's Dovecot on loopback, with one account whose INBOX is a Maildir.
-struct Dovecot {
+pub struct Dovecot {
     launch: Launch,
     process: Process,
     port: String,
@@ -33,7 +33,7 @@ fn output_of(program: &str, arguments: &str, folder: &Path) -> String {
 }
 
 impl Dovecot {
-    async fn start() -> Option<Self> {
+    pub async fn start() -> Option<Self> {
         let (program, folder) =
             (peer("dovecot")?.join("bin/dovecot"), TempDir::with_prefix("crier-").unwrap());
         let (root, port) = (folder.path(), free_port().unwrap().to_string());
@@ -66,7 +66,7 @@ impl Dovecot {
         Some(Self { process: launch.spawn().await.unwrap(), launch, port, folder })
     }
 
-    fn deliver(&self, headers: &str, body: &str) {
+    pub fn deliver(&self, headers: &str, body: &str) {
         let (mail, name) = (self.folder.path().join("mail"), rand::random::<u64>().to_string());
         let draft = mail.join("tmp").join(&name);
         fs::write(&draft, format!("{headers}\nSubject: SMS\n\n{body}\n")).unwrap();
@@ -81,14 +81,14 @@ impl Dovecot {
             .sum()
     }
 
-    async fn wait_until_empty(&self) {
+    pub async fn wait_until_empty(&self) {
         eventually("the mailbox is empty", async || {
             if self.mails() == 0 { Ok(()) } else { Err(self.process.output()) }
         })
         .await;
     }
 
-    fn settings(&self) -> Vec<(&'static str, String)> {
+    pub fn settings(&self) -> Vec<(&'static str, String)> {
         let fixed = [
             ("CRIER_ROLES", "mailbox"),
             ("CRIER_MAILBOX_HOST", "127.0.0.1"),
@@ -120,7 +120,7 @@ impl Drop for Dovecot {
     }
 }
 
-fn forwarded(text: &str) -> String {
+pub fn forwarded(text: &str) -> String {
     json!({"address": SENDER, "text": text}).to_string()
 }
 
