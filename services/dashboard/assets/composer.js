@@ -3,15 +3,20 @@
 import { parse, send } from "./crier.js";
 
 const form = /** @type {HTMLFormElement} */ (document.getElementById("composer"));
+let edits = 0;
 
 /**
  * Swaps in the form that the server answers with.
  * @param {[string, string][]} extra Fields to send besides the form's own.
+ * @returns {Promise<void>}
  */
 async function step(extra) {
+  const sentAfter = edits;
+  const page = await send(form.action, form, undefined, extra).then(parse).catch(() => null);
+  // The answer lacks what was typed while it was on its way.
+  if (edits !== sentAfter) return step(extra);
+  const fresh = page?.getElementById(form.id);
   const focused = document.activeElement?.id ?? "";
-  const response = await send(form.action, form, undefined, extra).catch(() => null);
-  const fresh = response && (await parse(response)).getElementById(form.id);
   if (!fresh) return report("Crier did not answer as expected. What you wrote is still here; try again.", true);
   form.replaceChildren(...fresh.childNodes);
   const parts = form.querySelectorAll("textarea[name=part]");
@@ -62,8 +67,9 @@ form.addEventListener("change", ({ target }) => {
   else if (target instanceof Element && target.closest("[data-refresh]")) void step([]);
 });
 
-// A time and the choice "At a time" go together.
 form.addEventListener("input", ({ target }) => {
+  edits += 1;
+  // A time and the choice "At a time" go together.
   const time = form.querySelector("[name=publish_at]");
   const atATime = form.querySelector("[name=when][value=at]");
   if (!(time instanceof HTMLInputElement && atATime instanceof HTMLInputElement)) return;

@@ -24,12 +24,16 @@ use crate::visit::{Frame, PLACE_COOKIE, Place, Visit, parse_place};
 
 const MAX_FORM_BYTES: usize = 2 << 20;
 
-/// `form-action` is left open, since browsers apply it to the redirect that starts a single sign-on.
-const POLICY: &str = "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; \
-                      frame-ancestors 'none'";
+/// Links to media are at the public address, which may be another name for this host. `form-action` is left
+/// open, since browsers apply it to the redirect that starts a single sign-on.
+fn policy(public_origin: &str) -> String {
+    format!(
+        "default-src 'self'; img-src 'self' data: {public_origin}; media-src 'self' {public_origin}; \
+         object-src 'none'; base-uri 'none'; frame-ancestors 'none'"
+    )
+}
 
-const HEADERS: [(&str, &str); 6] = [
-    ("content-security-policy", POLICY),
+const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
     ("cross-origin-opener-policy", "same-origin"),
     ("referrer-policy", "same-origin"),
@@ -161,6 +165,11 @@ pub(crate) fn check_token(person: &Person, sent: &str) -> crier_app::Result<()> 
 fn secure(headers: &mut HeaderMap, frame: &Frame) {
     for (name, value) in HEADERS {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    if let Ok(policy) =
+        policy(&frame.app.settings.public_url.origin().ascii_serialization()).parse::<HeaderValue>()
+    {
+        headers.entry(header::CONTENT_SECURITY_POLICY).or_insert(policy);
     }
     if frame.app.settings.public_url.scheme() == "https" {
         headers.insert(header::STRICT_TRANSPORT_SECURITY, HeaderValue::from_static("max-age=31536000"));

@@ -119,6 +119,20 @@ impl Frame {
         self.flash.is_some() && self.flash_shown.load(Ordering::Relaxed)
     }
 
+    /// If a pause holds back this mode's posts: the platforms that it is for, or nothing if it is for all.
+    pub fn paused(&self) -> Option<String> {
+        self.place.as_ref()?;
+        let directory = self.app.directory.read();
+        let publishing = directory.publishing();
+        let platforms: Vec<_> = publishing.platforms.keys().map(crate::words::label).collect();
+        match publishing.install {
+            Some(_) => Some(String::new()),
+            None => {
+                (self.is_live() && !platforms.is_empty()).then(|| format!(" on {}", platforms.join(", ")))
+            }
+        }
+    }
+
     pub fn asset(&self, name: &str) -> String {
         crate::assets::address(name)
     }

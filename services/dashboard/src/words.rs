@@ -37,11 +37,15 @@ pub fn tone(status: impl Display) -> &'static str {
     }
 }
 
-/// The start of a text, on one line.
+/// The start of a text, on one line, cut between words where it can be.
 pub fn excerpt(text: &str, length: usize) -> String {
     let mut letters = text.split_whitespace().flat_map(|word| [" ", word]).skip(1).flat_map(str::chars);
     let mut start: String = letters.by_ref().take(length).collect();
-    start.extend(letters.next().map(|_| '…'));
+    if let Some(next) = letters.next() {
+        let word_end = start.rfind(' ').filter(|end| next != ' ' && *end > start.len() / 2);
+        start.truncate(word_end.unwrap_or(start.len()));
+        start.push('…');
+    }
     start
 }
 
@@ -80,5 +84,6 @@ mod tests {
             ["1 post", "999 posts", "1,234,567 posts"]
         );
         assert_eq!([excerpt(" a\n\nb ", 3), excerpt("héllo", 2)], ["a b", "hé…"]);
+        assert_eq!([excerpt("one two three", 7), excerpt("one two three", 10)], ["one two…", "one two…"]);
     }
 }

@@ -59,7 +59,7 @@ async fn change(v: Visit, form: Form) -> Result {
     };
     let when = moved.time().map(|at| v.when_for(at, post.brand).text().to_owned()).unwrap_or_default();
     let verb = if form.checked("swap_with") { "Swapped" } else { "Moved" };
-    let notice = format!("{verb}. “{}” now goes out: {when}.", moved.excerpt(40));
+    let notice = format!("{verb}. “{}” is set for {when}.", moved.excerpt(40));
     Ok(match form.filled("calendar") {
         Some(view) => {
             v.redirect(format_args!("/calendar?{}", Form::decode(view.as_bytes()).encode()), &notice)

@@ -66,7 +66,7 @@ fn tell(v: &Visit, post: &PostView, entry: &HistoryEntry) -> Option<(String, &'s
         "attempt_failed" => (format!("Attempt {} on {channel} did not succeed", data["attempt"]), "warn"),
         "doubt_cleared" => (format!("{channel} proved that it does not have the post"), "info"),
         "uploads_started" => (format!("Uploading media to {channel}"), "info"),
-        "part_landed" if target.is_some_and(|target| target.parts.len() > 1) => {
+        "part_landed" if !data["overdue_at"].is_null() => {
             (format!("{channel} took a part of the thread"), "info")
         }
         "target_deferred" => (format!("{channel} is queued again{due}"), ""),
