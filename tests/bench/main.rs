@@ -33,7 +33,7 @@ pub struct Plan {
     /// How long each load lasts
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=600))]
     pub seconds: u32,
-    /// How many posts the log has for `replay` and `restart`. A million need about 8 GB of disk
+    /// How many posts the log has for `replay`, `restart` and `pages`. A million need about 8 GB of disk
     #[arg(long, default_value_t = 1_000_000)]
     pub posts: u32,
     #[arg(skip)]

@@ -3,6 +3,7 @@
 mod admin;
 mod api;
 mod channels;
+mod dashboard;
 mod deploying;
 mod dev;
 mod engagement;

@@ -16,6 +16,7 @@ pub mod s3;
 pub mod samples;
 pub mod showcase;
 mod tool;
+pub mod tour;
 mod uploads;
 mod wait;
 mod world;

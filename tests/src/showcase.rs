@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
 use serde_json::{Value, json};
 
-use crate::{Api, Fields, World};
+use crate::{Api, Fields, Receiver, World};
 
 const COMING: [&str; 11] = [
     "Anvil 2.5 is out: builds start 40% sooner, and the cache now survives a restart.",
@@ -37,12 +37,16 @@ pub struct Showcase {
     pub draft: String,
     /// In the brand's next slots, in order, and then a few at other times.
     pub scheduled: Vec<String>,
+    /// Behind an endpoint for `post.failed` and `post.approved`.
+    pub receiver: Receiver,
 }
 
 impl Showcase {
     pub async fn fill(world: &World) -> Self {
         let (api, brand) = (&world.test, world.brand.as_str());
         api.post(format!("/v1/brands/{brand}"), json!({"timezone": "Europe/Berlin"})).await.ok();
+        let receiver = Receiver::start().await;
+        api.subscribe(&receiver.url, &["post.failed", "post.approved"]).await;
         let mut channels = Vec::new();
         for (platform, name) in [
             ("bluesky", "acme.example"),
@@ -94,7 +98,8 @@ impl Showcase {
             post["targets"][0]["status"] == "needs_attention"
         })
         .await;
-        Self { channels, template, media, published, failed, unknown, pending, draft, scheduled }
+        receiver.wait_for("post.failed").await;
+        Self { channels, template, media, published, failed, unknown, pending, draft, scheduled, receiver }
     }
 }
 

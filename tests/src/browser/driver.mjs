@@ -45,6 +45,7 @@ async function photograph(name) {
   const folder = process.env.CRIER_SCREENSHOTS;
   if (!folder) return;
   mkdirSync(folder, { recursive: true });
+  await page.evaluate(() => scrollTo(0, 0));
   await page.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
 }
 
