@@ -8,6 +8,7 @@ mod deploying;
 mod dev;
 mod engagement;
 mod faults;
+mod library_pages;
 mod media;
 mod platforms;
 mod posts;

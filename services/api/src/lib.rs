@@ -10,8 +10,14 @@ mod routes;
 
 use axum::Router;
 use axum::middleware::from_fn_with_state;
-use crier_app::App;
+use crier_app::{App, Settings};
 pub use health::health;
+
+/// The OpenAPI document that the router serves.
+pub fn document(settings: &Settings) -> serde_json::Value {
+    let document = routes::keyed().merge(routes::public()).into_openapi();
+    serde_json::json!(openapi::complete(document, settings))
+}
 
 pub fn router(app: App) -> Router {
     let keyed = routes::keyed().route_layer(from_fn_with_state(app.clone(), auth::authenticate));

@@ -24,7 +24,7 @@ pub fn routes(document: OpenApi, settings: &Settings) -> Router<App> {
         .route("/docs/errors", get(async || ERRORS))
 }
 
-fn complete(mut document: OpenApi, settings: &Settings) -> OpenApi {
+pub fn complete(mut document: OpenApi, settings: &Settings) -> OpenApi {
     document.merge(<Common as utoipa::OpenApi>::openapi());
     document.info = Info::new("Crier", env!("CARGO_PKG_VERSION"));
     document.info.description =

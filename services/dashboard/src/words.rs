@@ -64,6 +64,14 @@ pub fn thousands(number: impl Display) -> String {
     digits
 }
 
+/// "1.5 MB".
+pub fn size(bytes: impl std::borrow::Borrow<u64>) -> String {
+    let bytes = *bytes.borrow() as f64;
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB")];
+    let (unit, name) = units.into_iter().find(|(unit, _)| bytes >= *unit).unwrap_or((1e3, "kB"));
+    format!("{:.1} {name}", bytes / unit)
+}
+
 pub fn initial(name: &str) -> String {
     name.chars().find(|letter| letter.is_alphanumeric()).into_iter().flat_map(char::to_uppercase).collect()
 }

@@ -25,6 +25,7 @@ pub mod platforms;
 pub mod posts;
 mod publishing;
 mod rate;
+pub mod relay;
 pub mod requests;
 mod secrets;
 pub mod templates;

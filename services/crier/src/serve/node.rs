@@ -78,7 +78,8 @@ impl Node {
         if roles.has(Role::Api) {
             let api = traced(crier_api::router(app.clone()), "api");
             let sign_in = SignIn::open(app.clone(), settings.sign_in.for_sign_in()).await?;
-            routes = api.merge(traced(crier_dashboard::router(sign_in), "dashboard")).merge(routes);
+            let dashboard = crier_dashboard::router(sign_in, crier_api::document(&app.settings));
+            routes = api.merge(traced(dashboard, "dashboard")).merge(routes);
         }
         if roles.has(Role::Scheduler) {
             let agenda = follower.add::<Agenda>().await?;

@@ -1,0 +1,235 @@
+//! Channels: connecting one, and looking after it.
+
+use crier_app::channels::{ChannelFilter, ChannelRequest, ChannelUpdate, ChannelView, ReconnectRequest};
+use crier_domain::Platform;
+use crier_domain::channels::ChannelStatus;
+use serde_json::{Map, Value};
+
+use crate::pages::prelude::*;
+use crate::search::{ALL, search};
+use crate::words::label;
+
+const STATUSES: [(&str, &str); 3] =
+    [("active", "Active"), ("needs_reauth", "Needs a reconnect"), ("disabled", "Disabled")];
+
+/// A setting's field, label, kind of input and hint. Those whose label says so are optional.
+type Setting = (&'static str, &'static str, &'static str, &'static str);
+
+fn settings_of(provider: &str) -> &'static [Setting] {
+    match provider {
+        "bluesky" => &[
+            ("settings.handle", "Handle", "text", "Such as `acme.bsky.social`."),
+            (
+                "settings.app_password",
+                "App password",
+                "password",
+                "Make one in Bluesky, under Settings, then Privacy and security.",
+            ),
+            ("settings.pds", "Server (optional)", "text", "Only if the account is not hosted by Bluesky."),
+        ],
+        "mastodon" => &[
+            ("settings.server", "Server", "text", "Such as `mastodon.social`."),
+            (
+                "settings.token",
+                "Access token",
+                "password",
+                "Make an application under Preferences, then Development, with the scopes `read` and `write`.",
+            ),
+        ],
+        "discord" => &[(
+            "settings.webhook_url",
+            "Webhook URL",
+            "password",
+            "Copy it from the Discord channel's settings, under Integrations.",
+        )],
+        "telegram" => &[
+            (
+                "settings.bot_token",
+                "Bot token",
+                "password",
+                "BotFather gives you one. The bot must be allowed to post in the chat.",
+            ),
+            ("settings.chat_id", "Chat", "text", "Its `@name`, or its number."),
+            ("settings.api_url", "Bot API server (optional)", "text", "Only if you run your own."),
+        ],
+        _ => &[],
+    }
+}
+
+fn settings(form: &Form) -> Map<String, Value> {
+    let given = form.fields().filter(|(_, value)| !value.trim().is_empty());
+    given.filter_map(|(name, value)| Some((name.strip_prefix("settings.")?.into(), value.into()))).collect()
+}
+
+/// The platform whose tile stands for the channel.
+fn platform(channel: &ChannelView) -> String {
+    channel.emulates.map_or_else(|| channel.provider.into(), |platform| platform.to_string())
+}
+
+pub fn add(routes: &mut Routes) {
+    (routes.org().get("/channels", list).get("/channels.csv", csv))
+        .get("/channels/new", new)
+        .post("/channels", create)
+        .get("/channels/{id}", page)
+        .post("/channels/{id}", update)
+        .post("/channels/{id}/reconnect", reconnect)
+        .post("/channels/{id}/delete", delete);
+}
+
+#[derive(Template)]
+#[template(path = "channels/list.html")]
+struct List<'a> {
+    v: &'a Visit,
+    channels: Vec<ChannelView>,
+    pager: Pager,
+}
+
+#[derive(Template)]
+#[template(path = "channels/new.html")]
+struct New<'a> {
+    v: &'a Visit,
+    form: &'a Form,
+}
+
+impl New<'_> {
+    fn platforms(&self) -> Vec<Platform> {
+        let offered = crier_app::platforms::platforms()
+            .into_iter()
+            .filter(|platform| platform.live || !self.v.is_live());
+        offered.map(|platform| platform.id).collect()
+    }
+
+    fn chosen(&self) -> Option<Platform> {
+        self.form.get("platform").parse().ok().filter(|platform| self.platforms().contains(platform))
+    }
+
+    fn settings(&self) -> &'static [Setting] {
+        self.chosen().filter(|_| self.v.is_live()).map_or(&[], |platform| settings_of(platform.into()))
+    }
+}
+
+#[derive(Template)]
+#[template(path = "channels/page.html")]
+struct Details<'a> {
+    v: &'a Visit,
+    form: &'a Form,
+    channel: ChannelView,
+}
+
+impl Details<'_> {
+    fn needs_reauth(&self) -> bool {
+        self.channel.status == ChannelStatus::NeedsReauth
+    }
+
+    fn is_disabled(&self) -> bool {
+        self.channel.status == ChannelStatus::Disabled
+    }
+
+    fn settings(&self) -> &'static [Setting] {
+        settings_of(self.channel.provider)
+    }
+}
+
+async fn find(v: Visit, paging: Paging) -> crier_app::Result<Page<ChannelView>> {
+    let filter = ChannelFilter { brand: v.query.filled("brand"), status: v.query.parse("status")? };
+    let words = |channel: &ChannelView| {
+        format!(
+            "{} {} {}",
+            channel.display_name,
+            channel.handle.as_deref().unwrap_or_default(),
+            platform(channel)
+        )
+    };
+    search(&v, paging, ALL, |paging| v.app.channels(&v.caller, filter, paging), words).await
+}
+
+async fn list(v: Visit) -> Result {
+    let page = find(v.clone(), v.paging()).await?;
+    show(List { v: &v, pager: Pager::new(&v, &page, |channel| channel.id), channels: page.items })
+}
+
+async fn csv(v: Visit) -> Result {
+    let row = |channel: ChannelView| {
+        let (id, platform, status) = (channel.id, platform(&channel), channel.status.to_string());
+        (
+            id,
+            [
+                id.to_string(),
+                channel.brand.to_string(),
+                platform,
+                channel.display_name,
+                channel.handle.unwrap_or_default(),
+                status,
+            ],
+        )
+    };
+    let columns = ["id", "brand", "platform", "name", "handle", "status"];
+    export::csv("channels", columns, move |paging| find(v.clone(), paging), row).await
+}
+
+async fn new(v: Visit) -> Result {
+    v.caller.require(Scope::ChannelsWrite)?;
+    show(New { v: &v, form: &v.query })
+}
+
+async fn create(v: Visit, form: Form) -> Result {
+    v.caller.require(Scope::ChannelsWrite)?;
+    let request = ChannelRequest {
+        brand: form.get("brand").into(),
+        provider: if v.is_live() { form.get("platform") } else { "sandbox" }.into(),
+        emulates: form.parse("platform")?.filter(|_| !v.is_live()),
+        display_name: form.filled("display_name"),
+        settings: settings(&form),
+    };
+    match v.app.create_channel(&v.caller, request).await {
+        Ok(channel) => {
+            Ok(v.redirect(format!("/channels/{}", channel.object.id), "The channel is connected."))
+        }
+        Err(refusal) => {
+            let form = form.refused(refusal)?;
+            show_form(&form, New { v: &v, form: &form })
+        }
+    }
+}
+
+async fn page(v: Visit) -> Result {
+    details(&v, Form::default()).await
+}
+
+/// The page has two forms, so what `form` lacks comes from the channel.
+async fn details(v: &Visit, mut form: Form) -> Result {
+    let channel = v.app.channel(&v.caller, v.id()?).await?;
+    form.add("display_name", &channel.display_name);
+    channel.settings.iter().for_each(|(name, value)| form.add(format!("settings.{name}"), value));
+    show_form(&form, Details { v, form: &form, channel })
+}
+
+async fn after(v: &Visit, form: Form, result: crier_app::Result<crier_app::Written<ChannelView>>) -> Result {
+    match result.map(|written| written.object) {
+        Ok(channel) => {
+            let notice = format!("Saved. The channel is {}.", label(channel.status).to_lowercase());
+            Ok(v.redirect(format!("/channels/{}", channel.id), &notice))
+        }
+        Err(refusal) => details(v, form.refused(refusal)?).await,
+    }
+}
+
+async fn update(v: Visit, form: Form) -> Result {
+    let update = ChannelUpdate {
+        status: form.parse("status")?,
+        display_name: form.all("display_name").next().map(Into::into),
+    };
+    let result = v.app.update_channel(&v.caller, v.id()?, update).await;
+    after(&v, form, result).await
+}
+
+async fn reconnect(v: Visit, form: Form) -> Result {
+    let result =
+        v.app.reconnect_channel(&v.caller, v.id()?, ReconnectRequest { settings: settings(&form) }).await;
+    after(&v, form, result).await
+}
+
+async fn delete(v: Visit) -> Result {
+    v.app.delete_channel(&v.caller, v.id()?).await?;
+    Ok(v.redirect("/channels", "The channel is deleted."))
+}
