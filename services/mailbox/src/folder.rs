@@ -61,6 +61,7 @@ async fn drain(mailbox: &Mailbox, name: &str, pause: &mut Duration) -> anyhow::R
                 }
             }
             folder.delete(&finished).await?;
+            mailbox.show_life();
             // Those that are gone are forgotten at the next search.
             for uid in batch {
                 let pause = longer(deferred.get(uid).map_or(Duration::ZERO, |mail| mail.pause));
@@ -68,9 +69,7 @@ async fn drain(mailbox: &Mailbox, name: &str, pause: &mut Duration) -> anyhow::R
             }
         }
         *pause = Duration::ZERO;
-        if let Some(heartbeat) = &mailbox.heartbeat {
-            heartbeat.beat_if_due();
-        }
+        mailbox.show_life();
         if unseen.is_empty() {
             let next =
                 deferred.values().map(|mail| mail.until.saturating_duration_since(Instant::now())).min();

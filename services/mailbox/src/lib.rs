@@ -86,6 +86,12 @@ impl Mailbox {
         }
     }
 
+    fn show_life(&self) {
+        if let Some(heartbeat) = &self.heartbeat {
+            heartbeat.beat_if_due();
+        }
+    }
+
     async fn take(&self, raw: &[u8]) -> Result<(), Declined> {
         let mail = MessageParser::new().parse(raw).ok_or(Declined::ForGood("it is not a mail"))?;
         let domain = self.settings.senders.admit(&mail)?;
