@@ -1,6 +1,7 @@
 use crier_adapters::testing::{self, Journal, Repository};
 use crier_domain::relay::manifest::{Category, Protocol};
-use crier_engines::peer;
+use crier_relay_client::App;
+use crier_tests::relay::text;
 use crier_tests::{Fields, Ran, eventually};
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -11,18 +12,13 @@ const ADAPTERS: &str = "/v1/platforms/adapters";
 const PHONE: &str = "+237600000001";
 
 impl Office {
-    pub(super) async fn adapters(&self, arguments: &[&str]) -> Ran {
+    async fn adapters(&self, arguments: &[&str]) -> Ran {
         self.world.run(&[&["relay", "adapters", "--json"], arguments].concat()).await
     }
 
-    pub(super) async fn install(
-        &self,
-        name: &str,
-        protocol: Protocol,
-        journal: &Journal,
-    ) -> (Repository, Value) {
+    async fn add(&self, name: &str, protocol: Protocol) -> (Repository, Value) {
         let repository =
-            testing::repository(self.scratch.path(), name, protocol, Category::Text, journal).await;
+            testing::repository(self.dir.path(), name, protocol, Category::Text, &self.journal).await;
         let adapter = self.adapters(&["add", repository.path.to_str().unwrap()]).await.json();
         (repository, adapter)
     }
@@ -30,9 +26,8 @@ impl Office {
 
 #[tokio::test]
 async fn every_replica_runs_the_logged_commit_and_shares_its_settings_and_state() {
-    let Some(_) = peer("python") else { return };
-    let (office, journal) = (Office::with(&[]).await, Journal::start().await);
-    let (repository, adapter) = office.install("pager", Protocol::Pnba, &journal).await;
+    let Some(office) = Office::with(&[]).await else { return };
+    let (repository, adapter) = office.add("pager", Protocol::Pnba).await;
     assert_eq!(
         (&adapter["enabled"], &adapter["configured"], adapter.text("tag")),
         (&json!(true), &json!(false), "v1.0.0")
@@ -41,44 +36,43 @@ async fn every_replica_runs_the_logged_commit_and_shares_its_settings_and_state(
 
     // The tag moves before the second replica has fetched anything.
     repository.release("v1.0.0", &[("README", "moved")]).await;
-    let (_replica, doors) = office.replica("relay,grpc").await;
-    let (here, there) = (office.doors.app().await, doors.app().await);
+    let folder = office.dir.path().join("another-machine");
+    let settings = [("CRIER_ROLES", "relay,grpc"), ("CRIER_ADAPTER_DIR", folder.to_str().unwrap())];
+    let replica = office.replica_with(&settings).await;
+    let (here, keys) = (&office.app, office.gateway.server_keys().await.unwrap());
+    let there = App::connect(&replica.grpc_url, keys).await.unwrap();
     here.send_code("pager", PHONE).await.unwrap();
     let linked = eventually("the replica has built it", async || {
         there.link_by_phone("pager", PHONE, "123456", None).await.map_err(|error| error.to_string())
     });
-    assert!(linked.await.is_some());
+    let texts = linked.await.expect("no password is needed").write(&text("Linked there")).unwrap();
+    assert_eq!(office.deliver(&texts).await, "published");
     assert!(
         here.link_by_phone("pager", PHONE, "123456", None).await.is_err(),
         "the code's file is gone here too"
     );
     assert_eq!(
-        journal.calls("verify_code")[0]["settings"],
+        office.journal.calls("verify_code")[0]["settings"],
         json!({"api_key": "sealed-setting", "retries": 3})
     );
-    let built = doors.adapters.path().join(adapter.id()).join(adapter.text("commit"));
+    let built = folder.join(adapter.id()).join(adapter.text("commit"));
     assert!(built.join("code/RELEASE").exists() && !built.join("code/README").exists());
 
-    let stored = office.world.nats.monitor("/jsz").await.unwrap();
-    let search = tokio::process::Command::new("grep")
-        .args(["-rlF", "-e", "sealed-setting", "-e", &PHONE[1..], stored.text("/config/store_dir")])
-        .output();
-    assert_eq!(search.await.unwrap().status.code(), Some(1), "nothing in NATS's files matches");
+    office.assert_nothing_in_the_clear_with(&[&replica.server], &["sealed-setting", PHONE]).await;
 
     repository.release("v1.1.0", &[]).await;
     office.adapters(&["update", "pager"]).await.refused(&["v1.0.0", "tampered"]);
     office.adapters(&["remove", "pager"]).await.refused(&["Accounts are linked"]);
     office.adapters(&["disable", "pager"]).await.ok();
     assert!(there.send_code("pager", PHONE).await.is_err());
-    assert_eq!(office.public.get("/v1/platforms").await.ok(), json!([]));
+    assert_eq!(office.rest.get("/v1/platforms").await.ok(), json!([]));
 }
 
 #[tokio::test]
 async fn an_adapter_is_configured_updated_and_removed_and_a_failed_update_changes_nothing() {
-    let Some(_) = peer("python") else { return };
-    let (office, journal) = (Office::with(&[]).await, Journal::start().await);
-    let (repository, adapter) = office.install("bluesky", Protocol::OAuth2, &journal).await;
-    let Office { ada, public, .. } = &office;
+    let Some(office) = Office::with(&[]).await else { return };
+    let (repository, adapter) = office.add("bluesky", Protocol::OAuth2).await;
+    let (ada, public) = (&office.ada, &office.rest);
     let path = format!("{ADAPTERS}/{}", adapter.id());
     let (config, setup) = (format!("{path}/config"), format!("{path}/setup"));
     office.adapters(&["add", &repository.url()]).await.refused(&["already installed"]);
@@ -119,8 +113,8 @@ async fn an_adapter_is_configured_updated_and_removed_and_a_failed_update_change
     assert_eq!(office.adapters(&["update", "bluesky"]).await.json()["tag"], "v1.10.0");
     repository.release("v2.0.0", &[("build_backend.py", "raise SystemExit('no wheel today')")]).await;
     office.adapters(&["update", "bluesky"]).await.refused(&["no wheel today", "pip install"]);
-    office.doors.app().await.authorization_url("bluesky").await.unwrap();
-    let call = &journal.calls("create_authorization_url")[0];
+    office.app.authorization_url("bluesky").await.unwrap();
+    let call = &office.journal.calls("create_authorization_url")[0];
     assert_eq!((call.text("release"), call.text("/settings/api_key")), ("v1.10.0", "hidden"));
     let jobs = lin.get(format!("{path}/jobs")).await.ok();
     let states: Vec<_> = jobs.as_array().unwrap().iter().map(|job| job.text("state")).collect();
@@ -150,16 +144,18 @@ async fn an_adapter_is_configured_updated_and_removed_and_a_failed_update_change
 /// git is told that the allowed organisation is a folder, so nothing leaves this machine.
 #[tokio::test]
 async fn a_job_whose_worker_is_killed_takes_its_build_with_it_and_fails() {
-    let Some(_) = peer("python") else { return };
     let (repositories, journal) = (tempfile::tempdir().unwrap(), Journal::start().await);
     let rewrite = format!("url.file://{}/.insteadOf", repositories.path().display());
-    let mut office = Office::with(&[
+    let Some(mut office) = Office::with(&[
         ("CRIER_ADAPTER_GITHUB_ORGS", "other, Acme"),
         ("GIT_CONFIG_COUNT", "1"),
         ("GIT_CONFIG_KEY_0", &rewrite),
         ("GIT_CONFIG_VALUE_0", "https://github.com/acme/"),
     ])
-    .await;
+    .await
+    else {
+        return;
+    };
     let repository =
         testing::repository(repositories.path(), "slow", Protocol::Pnba, Category::Text, &journal).await;
     let stall = "import json, os, socket, time\n\

@@ -13,8 +13,8 @@ async fn log_in(public: &Api, username: &str, password: &str) -> Api {
 
 #[tokio::test]
 async fn credentials_change_only_within_the_callers_scopes_and_under_their_etag() {
-    let office = Office::with(&[]).await;
-    let Office { ada, public, .. } = &office;
+    let Some(office) = Office::with(&[]).await else { return };
+    let (ada, public) = (&office.ada, &office.rest);
     let anonymous = public.get("/v1/creds").await;
     assert_eq!(anonymous.header("www-authenticate"), Some(r#"Basic realm="relaysms""#));
     assert_eq!(anonymous.header("cache-control"), Some("private, no-store"));
@@ -72,10 +72,14 @@ async fn credentials_change_only_within_the_callers_scopes_and_under_their_etag(
 
 #[tokio::test]
 async fn a_session_works_on_every_replica_from_its_own_origin_until_it_is_ended() {
-    let office = Office::with(&[("CRIER_RELAY_WEB_ORIGINS", "https://dashboard.example")]).await;
-    let (_replica, doors) = office.replica("relay").await;
-    let session = log_in(&office.public, "ada", &office.password).await;
-    let there = session.at(&doors.url());
+    let Some(office) = Office::with(&[("CRIER_RELAY_WEB_ORIGINS", "https://dashboard.example")]).await else {
+        return;
+    };
+    let address = format!("127.0.0.1:{}", crier_engines::free_port().unwrap());
+    let _replica = office.replica_with(&[("CRIER_ROLES", "relay"), ("CRIER_RELAY_LISTEN", &address)]).await;
+    let elsewhere = format!("http://{address}");
+    let session = log_in(&office.rest, "ada", &office.password).await;
+    let there = session.at(&elsewhere);
     assert_eq!(basic(&there, "nobody", "x").get("/v1/auth/me").await.ok()["auth_method"], "session");
     let shown = there.get("/v1/creds/ada").await.ok();
     assert!(shown["active_sessions"] == 1 && shown["last_login_at"].is_string(), "{shown}");
@@ -88,11 +92,11 @@ async fn a_session_works_on_every_replica_from_its_own_origin_until_it_is_ended(
     }
     let login = json!({"username": "ada", "password": office.password});
     refused(
-        office.public.with_header("origin", "https://other.example").post("/v1/auth/login", login).await,
+        office.rest.with_header("origin", "https://other.example").post("/v1/auth/login", login).await,
         403,
         "origin",
     );
-    session.with_header("origin", &office.public.url).post("/v1/creds", new("one")).await.ok();
+    session.with_header("origin", &office.rest.url).post("/v1/creds", new("one")).await.ok();
     let dashboard = session.with_header("origin", "https://dashboard.example");
     for reply in [
         dashboard.post("/v1/creds", new("two")).await,
@@ -106,21 +110,21 @@ async fn a_session_works_on_every_replica_from_its_own_origin_until_it_is_ended(
     assert_eq!(there.post("/v1/auth/logout", json!({})).await.status, 204);
     refused(session.get("/v1/auth/me").await, 401, "over");
 
-    let session = log_in(&office.public, "ada", &office.password).await;
+    let session = log_in(&office.rest, "ada", &office.password).await;
     let reset = office.world.run(&["relay", "credentials", "reset-password", "ada", "--json"]).await.json();
-    refused(session.at(&doors.url()).get("/v1/auth/me").await, 401, "over");
+    refused(session.at(&elsewhere).get("/v1/auth/me").await, 401, "over");
     refused(office.ada.get("/v1/auth/me").await, 401, "wrong");
     assert_eq!(
-        basic(&office.public, "ada", reset.text("password")).get("/v1/creds/ada").await.ok()["active_sessions"],
+        basic(&office.rest, "ada", reset.text("password")).get("/v1/creds/ada").await.ok()["active_sessions"],
         0
     );
 }
 
 #[tokio::test]
 async fn wrong_passwords_are_limited_without_locking_anyone_out() {
-    let office = Office::with(&[]).await;
+    let Some(office) = Office::with(&[]).await else { return };
     let attempt = async |username| {
-        office.public.post("/v1/auth/login", json!({"username": username, "password": "x"})).await
+        office.rest.post("/v1/auth/login", json!({"username": username, "password": "x"})).await
     };
     refused(attempt("stranger").await, 401, "wrong");
     let limited = eventually("wrong logins are limited", async || {
@@ -129,7 +133,7 @@ async fn wrong_passwords_are_limited_without_locking_anyone_out() {
     .await;
     assert!(limited.header("retry-after").is_some());
 
-    log_in(&office.public, "ada", &office.password).await;
+    log_in(&office.rest, "ada", &office.password).await;
     let logins = office.audit("action=auth.login").await;
     let (last, failures) = logins.split_last().unwrap();
     assert_eq!(last, "ada auth.login ada success");
@@ -141,9 +145,12 @@ async fn wrong_passwords_are_limited_without_locking_anyone_out() {
 
 #[tokio::test]
 async fn idle_sessions_and_old_audit_events_expire() {
-    let office =
-        Office::with(&[("CRIER_RELAY_SESSION_IDLE", "1s"), ("CRIER_RELAY_AUDIT_RETENTION", "1s")]).await;
-    let session = log_in(&office.public, "ada", &office.password).await;
+    let Some(office) =
+        Office::with(&[("CRIER_RELAY_SESSION_IDLE", "1s"), ("CRIER_RELAY_AUDIT_RETENTION", "1s")]).await
+    else {
+        return;
+    };
+    let session = log_in(&office.rest, "ada", &office.password).await;
 
     office.ada.wait_for("/v1/creds/ada", |ada| ada["active_sessions"] == 0).await;
     refused(session.get("/v1/auth/me").await, 401, "over");

@@ -8,9 +8,9 @@ const REGISTRY: &str = "/v1/gateway-clients/registry";
 
 #[tokio::test]
 async fn a_gateway_client_is_filled_in_from_its_number_and_listed_while_enabled_even_without_postgres() {
-    let mut office = Office::with(&[]).await;
+    let Some(mut office) = Office::with(&[]).await else { return };
     let lin = office.hire("lin", &["gc:read", "audit:read"]).await;
-    let Office { ada, public, .. } = &office;
+    let (ada, public) = (&office.ada, &office.rest);
     let suggested = ada.get(format!("{REGISTRY}/suggest?msisdn=+237670000001")).await.ok();
     assert_eq!(
         (suggested.text("match"), suggested.text("/candidates/0/operator_code")),
@@ -58,7 +58,7 @@ async fn a_gateway_client_is_filled_in_from_its_number_and_listed_while_enabled_
     assert_eq!(actions, ["disable", "create", "create", "create"], "only the areas that the reader may read");
 
     office.world.postgres.stop().await.unwrap();
-    assert_eq!(office.public.get("/v1/gateway-clients").await.ok().as_array().unwrap().len(), 1);
+    assert_eq!(office.rest.get("/v1/gateway-clients").await.ok().as_array().unwrap().len(), 1);
     assert_eq!(lin.get(REGISTRY).await.ok().as_array().unwrap().len(), 2);
     assert_eq!(lin.get("/v1/audit-events").await.status, 503);
     assert_eq!(matching(&office.ada, &path).await.delete(&path).await.status, 204);

@@ -3,17 +3,15 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
 use base64::prelude::*;
-use crier_adapters::testing::Journal;
-use crier_domain::relay::manifest::Protocol;
 use crier_engines::{Launch, Process, Signal, free_port, peer};
 use crier_relay_wire::Content;
+use crier_tests::relay::SENDER;
 use crier_tests::{Fields, Receiver, eventually};
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::Office;
 
-const SENDER: &str = "+237670000001";
 pub const PASSED: &str = "Authentication-Results: mx.example; dkim=pass header.d=gateway.example;\n \
                       spf=pass smtp.mailfrom=gateway.example\nFrom: Phone <phone@gateway.example>";
 
@@ -126,11 +124,10 @@ pub fn forwarded(text: &str) -> String {
 
 #[tokio::test]
 async fn mail_from_an_allowed_sender_is_published_and_all_other_mail_is_deleted_unread() {
-    let (Some(_), Some(dovecot)) = (peer("python"), Dovecot::start().await) else { return };
-    let (office, journal, monitor) =
-        (Office::with(&[]).await, Journal::start().await, Receiver::start().await);
-    office.install("board", Protocol::OAuth2, &journal).await;
-    let mut account = office.doors.app().await.link_by_oauth2("board", "ada", "").await.unwrap();
+    let (Some(office), Some(dovecot)) = (Office::with(&[]).await, Dovecot::start().await) else { return };
+    let (journal, monitor) = (&office.journal, Receiver::start().await);
+    office.install_notes().await;
+    let mut account = office.link("notes").await;
     let mut write = |body: &str, attachment: &[u8]| {
         account.write(&Content { recipient: None, subject: None, body, attachment }).unwrap()
     };
@@ -152,7 +149,7 @@ async fn mail_from_an_allowed_sender_is_published_and_all_other_mail_is_deleted_
             let printable = forwarded(text).replace('=', "=3D").replace("text", "te=\nxt");
             dovecot.deliver(&format!("{PASSED}\nContent-Transfer-Encoding: quoted-printable"), &printable);
         } else {
-            office.doors.gateway().forward(SENDER, text, None).await.unwrap();
+            office.gateway.forward(SENDER, text, None).await.unwrap();
         }
     }
     let calls = journal.wait_for("send_message", 2).await;
@@ -163,16 +160,14 @@ async fn mail_from_an_allowed_sender_is_published_and_all_other_mail_is_deleted_
     assert_eq!((stats.text("/data/1/protocol"), stats.text("/data/1/status")), ("smtp", "published"));
     let log = reader.log();
     assert_eq!(log.matches("refused a mail").count(), 3, "{log}");
-    assert!(
-        ![&SENDER[1..], "phone@", "mailbox-password"].iter().any(|private| log.contains(private)),
-        "{log}"
-    );
+    let private = [SENDER, "phone@gateway", "mailbox-password", "Both doors"];
+    office.assert_nothing_in_the_clear_with(&[&reader], &private).await;
 }
 
 #[tokio::test]
 async fn a_mail_stays_until_its_event_is_stored_whatever_goes_down() {
     let Some(mut dovecot) = Dovecot::start().await else { return };
-    let mut office = Office::with(&[]).await;
+    let Some(mut office) = Office::with(&[]).await else { return };
     // A frame for an account that does not exist, so each one ends as a recorded failure.
     let frame =
         |number: u8| forwarded(&BASE64_STANDARD.encode([&[9, 20, 1, 0, 0, 0][..], &[number; 40]].concat()));

@@ -45,7 +45,7 @@ async fn groups(api: &Api, query: &str) -> Value {
 
 #[tokio::test]
 async fn stats_are_paged_and_summed_exactly_and_the_same_after_a_replay() {
-    let mut office = Office::with(&[]).await;
+    let Some(mut office) = Office::with(&[]).await else { return };
     let lin = office.hire("lin", &["stats:publications:read"]).await;
     let history =
         History(async_nats::jetstream::new(async_nats::connect(office.world.nats.url()).await.unwrap()));
@@ -118,8 +118,12 @@ async fn stats_are_paged_and_summed_exactly_and_the_same_after_a_replay() {
 async fn the_heartbeat_is_sent_only_once_the_scheduler_hands_it_to_a_worker() {
     let monitor = Receiver::start().await;
     let url = format!("{}?status=up", monitor.url);
-    let office =
-        Office::with(&[("CRIER_ROLES", "api,relay,relay-worker"), ("CRIER_RELAY_HEARTBEAT_URL", &url)]).await;
+    let Some(office) =
+        Office::with(&[("CRIER_ROLES", "api,relay,grpc,relay-worker"), ("CRIER_RELAY_HEARTBEAT_URL", &url)])
+            .await
+    else {
+        return;
+    };
     assert!(monitor.hooks().is_empty());
 
     let _scheduler = office.replica("scheduler").await;
