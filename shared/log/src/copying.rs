@@ -21,6 +21,8 @@ use crate::{Log, Settings, SetupError, setup};
 /// An empty stream that exists while a restore is unfinished. No process starts on such a NATS.
 const RESTORING: &str = "RESTORING";
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(60);
+/// The server fsyncs each restored message, and gives up on a piece that takes it 5 s.
+const PIECE_BYTES: usize = 16 << 10;
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -261,7 +263,10 @@ impl Download {
 
 impl Upload {
     pub async fn send(&self, chunk: Bytes) -> Result<()> {
-        call::<IgnoredAny>(&self.link, self.subject.clone(), chunk).await.map(drop)
+        for piece in chunk.chunks(PIECE_BYTES) {
+            call::<IgnoredAny>(&self.link, self.subject.clone(), chunk.slice_ref(piece)).await?;
+        }
+        Ok(())
     }
 
     pub async fn finish(self) -> Result<Described> {

@@ -1,16 +1,18 @@
 //! `crier admin backup-key`, `backup` and `restore`.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use crier_log::copying::Streams;
 use crier_operations::backup::keys::{self, Identities, Recipients};
 use crier_operations::backup::{self, Contents, Restored};
-use indicatif::{HumanBytes, HumanCount};
+use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use tempfile::NamedTempFile;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::cli::{print, remark};
 use crate::operator::Target;
@@ -101,8 +103,10 @@ async fn restore(path: &Path, identity: &Path, check: bool, target: &Target) -> 
         let contents = tokio::task::block_in_place(|| backup::inspect(&file, &identities))?;
         return Ok(print(format!("{}\nThe archive is whole.", describe(&contents)))?);
     }
-    let Restored { contents, through, possibly_posted } =
-        backup::restore(&connect(target).await?, &file, &identities, |step| remark(step)).await?;
+    let (nats, (bar, _watcher)) = (connect(target).await?, progress_through(&file)?);
+    let restored = backup::restore(&nats, &file, &identities, |step| bar.suspend(|| remark(step))).await;
+    bar.finish_and_clear();
+    let Restored { contents, through, possibly_posted } = restored?;
     let taken_at = contents.manifest.taken_at;
     Ok(print(format!(
         "{}
@@ -117,6 +121,20 @@ accounts, channels and orgs that were revoked or deleted since then work again. 
 3. Run `crier admin resume`.",
         describe(&contents)
     ))?)
+}
+
+/// A bar that follows the file's offset, for as long as the task lives.
+fn progress_through(file: &File) -> Result<(ProgressBar, AbortOnDropHandle<()>)> {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}  {elapsed}")?;
+    let bar = ProgressBar::new(file.metadata()?.len()).with_style(style);
+    let (mut file, shown) = (file.try_clone()?, bar.clone());
+    let watcher = tokio::spawn(async move {
+        while let Ok(offset) = file.stream_position() {
+            shown.set_position(offset);
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    });
+    Ok((bar, AbortOnDropHandle::new(watcher)))
 }
 
 fn describe(Contents { manifest, streams }: &Contents) -> String {
