@@ -9,14 +9,14 @@ use tempfile::TempDir;
 
 use super::{assert_says, connect, json_lines, post};
 
-struct Archive {
+pub struct Archive {
     path: String,
     identity: String,
     folder: TempDir,
 }
 
 impl Archive {
-    async fn of(world: &World) -> Self {
+    pub async fn of(world: &World) -> Self {
         let folder = TempDir::with_prefix("crier-").unwrap();
         let [path, identity] =
             ["crier.age", "key.txt"].map(|name| format!("{}/{name}", folder.path().display()));
@@ -26,12 +26,12 @@ impl Archive {
         Self { path, identity, folder }
     }
 
-    async fn restore(&self, settings: &Settings) -> Ran {
+    pub async fn restore(&self, settings: &Settings) -> Ran {
         run(&["admin", "restore", &self.path, "--identity", &self.identity], settings).await
     }
 }
 
-fn at(world: &World, nats: &Nats) -> Settings {
+pub fn at(world: &World, nats: &Nats) -> Settings {
     let mut settings = world.settings.clone();
     settings.insert("CRIER_NATS_URL".into(), nats.url());
     settings.insert("CRIER_NATS_MONITOR_URL".into(), nats.monitor_url());

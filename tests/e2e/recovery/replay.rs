@@ -1,13 +1,15 @@
 use std::collections::BTreeMap;
 
+use base64::prelude::*;
 use crier_tests::fakes::{Step, Telegram};
+use crier_tests::relay::{Station, text};
 use crier_tests::{Api, Fields, Receiver, World, eventually, samples};
 use serde_json::{Value, json};
 
 use super::{assert_says, connect, post};
 
 /// Every list that the API describes, and the filters and sub-lists of what those hold.
-async fn answers(api: &Api, until: &str) -> BTreeMap<String, Value> {
+async fn answers(api: &Api, relay: &Api, until: &str) -> BTreeMap<String, Value> {
     let description = api.get("/v1/openapi.json").await.ok();
     let routes =
         description["paths"].as_object().unwrap().iter().filter(|(_, route)| route.get("get").is_some());
@@ -19,6 +21,18 @@ async fn answers(api: &Api, until: &str) -> BTreeMap<String, Value> {
     paths.extend(filters.map(|filter| format!("/v1/{filter}")));
 
     let mut answers = BTreeMap::new();
+    let summary = format!("stats/publications/summary?group_by=status&interval=day&until={until}");
+    for list in [
+        "stats/publications",
+        &summary,
+        "audit-events",
+        "platforms",
+        "platforms/adapters",
+        "gateway-clients",
+        "creds",
+    ] {
+        answers.insert(format!("relay {list}"), relay.wait_for(format!("/v1/{list}"), |_| true).await);
+    }
     while let Some(path) = paths.pop() {
         let mut answer = api.wait_for(&path, |_| true).await;
         for item in answer.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten() {
@@ -43,7 +57,17 @@ async fn answers(api: &Api, until: &str) -> BTreeMap<String, Value> {
 
 #[tokio::test]
 async fn a_dropped_database_is_replayed_to_the_same_answers_with_no_call_to_anyone() {
-    let mut world = World::with(&[("CRIER_FIRST_RETRY", "50ms"), ("CRIER_WEBHOOK_RETRIES", "50ms")]).await;
+    let settings = [("CRIER_FIRST_RETRY", "50ms"), ("CRIER_WEBHOOK_RETRIES", "50ms")];
+    let Some(station) = Station::with(&settings).await else { return };
+    station.install_notes().await;
+    let mut account = station.link("notes").await;
+    for (body, outcome) in [("Hello", "published"), ("!error=-32002", "failed"), ("!crash", "unknown")] {
+        assert!(station.deliver(&account.write(&text(body)).unwrap()).await.starts_with(outcome));
+    }
+    let Station { mut world, journal, rest, dir: _dir, .. } = station;
+    let ada = world.run(&["relay", "credentials", "create", "ada", "--json"]).await.json();
+    let basic = BASE64_STANDARD.encode(format!("ada:{}", ada.text("password")));
+    let relay = rest.with_header("authorization", &format!("Basic {basic}"));
     let ((telegram, channel), receiver) = (connect::<Telegram>(&world).await, Receiver::start().await);
     receiver.script([500]);
     let endpoint = world.live.subscribe(&receiver.url, &["post.published", "post.failed"]).await;
@@ -58,27 +82,29 @@ async fn a_dropped_database_is_replayed_to_the_same_answers_with_no_call_to_anyo
     let delivered = format!("/v1/webhook_endpoints/{}/deliveries?status=succeeded", endpoint.id());
     world.live.wait_for(delivered, |page| page.list("data").len() == 3).await;
 
-    let before = answers(&world.live, &midway).await;
+    let before = answers(&world.live, &relay, &midway).await;
     assert_eq!(before["/v1/posts?q=second"].list("data").len(), 2);
-    let outside = || (telegram.calls(""), receiver.hooks().len());
-    let (calls, end) = (outside(), world.log_end().await);
+    assert_eq!(before["relay stats/publications"].list("data").len(), 3);
+    let outside = || (telegram.calls(""), receiver.hooks().len(), journal.calls("send_message").len());
+    let calls = outside();
 
     // First by the command alone, then by the projector unaided, then by the command beside it.
     world.crier.terminate().await;
+    let end = world.log_end().await;
     world.postgres.wipe().await.unwrap();
     world.run(&["replay", "--check"]).await.refused(&["no tables"]);
     assert_says(&world.run(&["replay"]).await.ok(), &[&format!("through position {end}"), "are live"]);
     assert_eq!(world.log_end().await, end);
     world.crier.restart().await;
-    assert_eq!(answers(&world.live, &midway).await, before);
+    assert_eq!(answers(&world.live, &relay, &midway).await, before);
 
     world.postgres.wipe().await.unwrap();
-    assert_eq!(answers(&world.live, &midway).await, before);
+    assert_eq!(answers(&world.live, &relay, &midway).await, before);
     world.run(&["replay"]).await.ok();
     assert_says(&world.run(&["replay", "--check"]).await.ok(), &["post_texts", "agree with the log"]);
     assert_says(&world.run(&["replay", "--until", &midway]).await.ok(), &["crier_until_"]);
     world.run(&["replay", "--until", "2020-01-01T00:00Z"]).await.refused(&["begins after"]);
-    assert_eq!(answers(&world.live, &midway).await, before);
+    assert_eq!(answers(&world.live, &relay, &midway).await, before);
     assert_eq!(outside(), calls);
 }
 
