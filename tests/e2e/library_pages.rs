@@ -51,7 +51,8 @@ async fn forms_keep_what_was_typed_and_do_what_the_api_does() {
     admin.post(at(&format!("/keys/{id}/revoke")), &[]).await.location();
     key.get("/v1/me").await.refused(401, "api_key_revoked");
 
-    let endpoint = [("url", receiver.url.as_str()), ("enabled_events", "channel.disabled")];
+    let endpoint =
+        [("url", receiver.url.as_str()), ("enabled_events", "*"), ("enabled_events", "channel.disabled")];
     admin.post(at("/webhooks"), &endpoint).await.shows(200, "whsec_");
     admin.post(&channel, &[("status", "disabled")]).await.location();
     let endpoint = api.list("/v1/webhook_endpoints").await[0].id().to_owned();

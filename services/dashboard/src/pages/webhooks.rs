@@ -92,8 +92,12 @@ async fn csv(v: Visit) -> Result {
     .await
 }
 
+/// "All events" starts out ticked, so a choice of some wins over it.
 fn chosen_events(form: &Form) -> Option<Vec<String>> {
-    Some(form.all("enabled_events").map(Into::into).collect())
+    let has_others = form.all("enabled_events").any(|pattern| pattern != "*");
+    Some(
+        form.all("enabled_events").filter(|pattern| !has_others || *pattern != "*").map(Into::into).collect(),
+    )
 }
 
 fn reveal(v: &Visit, Written { object: endpoint, .. }: Written<EndpointView>) -> Result {
