@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use aes_gcm::aead::{Aead, KeyInit, Payload};
 use aes_gcm::{Aes256Gcm, Nonce};
@@ -9,6 +10,8 @@ use base64::prelude::*;
 use hmac::{Hmac, Mac};
 use secrecy::zeroize::Zeroizing;
 use sha2::Sha256;
+
+use crate::transit::Transit;
 
 pub const KEY_BYTES: usize = 32;
 const NONCE_BYTES: usize = 12;
@@ -49,9 +52,12 @@ impl Key {
 }
 
 /// Written `id:base64,id:base64`. The first wraps new data keys; the others only unwrap old ones.
-/// The default has none, and can neither seal nor open.
+/// A Transit key comes before them all. The default has none, and can neither seal nor open.
 #[derive(Clone, Default)]
-pub struct MasterKeys(Vec<(String, Key)>);
+pub struct MasterKeys {
+    pub(crate) local: Vec<(String, Key)>,
+    pub(crate) transit: Option<Arc<Transit>>,
+}
 
 /// Entries are named by their place, since a mistyped one may have the key where its id should be.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -79,22 +85,6 @@ impl MasterKeys {
             BASE64_STANDARD.encode(rand::random::<[u8; KEY_BYTES]>())
         )
     }
-
-    /// The primary key's id, a colon, and the data key sealed under it.
-    pub(crate) fn wrap(&self, data_key: &[u8], context: &[u8]) -> Option<Vec<u8>> {
-        let (id, key) = self.0.first()?;
-        Some([id.as_bytes(), b":", &key.seal(data_key, context)].concat())
-    }
-
-    /// On failure, returns the id of the master key that is needed.
-    pub(crate) fn unwrap(&self, wrapped: &[u8], context: &[u8]) -> Result<Key, String> {
-        let mut parts = wrapped.splitn(2, |byte| *byte == b':');
-        let (id, sealed) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
-        let master = self.0.iter().find(|(known, _)| known.as_bytes() == id);
-        master
-            .and_then(|(_, master)| Key::new(&master.open(sealed, context)?))
-            .ok_or_else(|| String::from_utf8_lossy(id).into_owned())
-    }
 }
 
 impl FromStr for MasterKeys {
@@ -117,13 +107,13 @@ impl FromStr for MasterKeys {
             let bytes = Zeroizing::new(decoded.map_err(|_| BadMasterKeys::NotBase64(place))?);
             keys.push((id.into(), Key::new(&bytes).ok_or(BadMasterKeys::WrongLength(place, bytes.len()))?));
         }
-        if keys.is_empty() { Err(BadMasterKeys::Empty) } else { Ok(Self(keys)) }
+        if keys.is_empty() { Err(BadMasterKeys::Empty) } else { Ok(Self { local: keys, transit: None }) }
     }
 }
 
 impl fmt::Debug for MasterKeys {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|(id, _)| id)).finish()
+        f.debug_list().entries(self.local.iter().map(|(id, _)| id)).finish()
     }
 }
 
@@ -131,15 +121,15 @@ impl fmt::Debug for MasterKeys {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_list_as_people_save_it_is_read() {
+    #[tokio::test]
+    async fn a_list_as_people_save_it_is_read() {
         let (new, old) = (MasterKeys::generate(), MasterKeys::generate());
-        let wrapped = old.parse::<MasterKeys>().unwrap().wrap(&[7; KEY_BYTES], b"org").unwrap();
+        let wrapped = old.parse::<MasterKeys>().unwrap().wrap(&[7; KEY_BYTES], b"org").await.unwrap();
 
         for saved in
             [format!("{new},{old}"), format!("\u{feff} {new} ,\r\n{}\r\n", old.trim_end_matches('='))]
         {
-            assert!(saved.parse::<MasterKeys>().unwrap().unwrap(&wrapped, b"org").is_ok());
+            assert!(saved.parse::<MasterKeys>().unwrap().unwrap(&wrapped, b"org").await.is_ok());
         }
     }
 

@@ -5,7 +5,10 @@
 
 mod keys;
 mod records;
+mod rotation;
 mod signing;
+mod transit;
+mod wrapping;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -24,6 +27,9 @@ use serde::de::DeserializeOwned;
 use keys::KEY_BYTES;
 pub use keys::{BadMasterKeys, Key, MasterKeys};
 pub use records::Revised;
+pub use rotation::{MasterKeyUse, Rewrapping};
+pub use transit::{Login, Transit, TransitSettings};
+use wrapping::KeyError;
 
 const MAX_SECRET_BYTES: usize = 512 << 10;
 const CACHE_BYTES: u64 = 8 << 20;
@@ -71,10 +77,6 @@ fn to_json(secret: &impl Serialize) -> Result<Zeroizing<Vec<u8>>> {
         return Err(Refusal::new(Kind::TooLarge, "too_large", message));
     }
     Ok(json)
-}
-
-fn keys_unavailable(message: impl Into<String>) -> Refusal {
-    Refusal::unavailable("keys_unavailable", message)
 }
 
 impl Vault {
@@ -151,15 +153,34 @@ impl Vault {
         {
             return Ok(Some(key));
         }
+        Box::pin(self.fetch_data_key(org)).await
+    }
+
+    /// A data key never changes, so one that has been unwrapped needs no master key for as long as it
+    /// is stored.
+    async fn fetch_data_key(&self, org: OrgId) -> Result<Option<Arc<Key>>> {
         let subject = key_subject(org);
-        let Some(stored) = self.0.store.last(&subject).await? else { return Ok(None) };
-        let key = Arc::new(self.0.master_keys.unwrap(&stored.payload, subject.as_bytes()).map_err(|id| {
-            keys_unavailable(format!(
-                "Secrets cannot be opened: the master key `{id}` is missing or has changed."
-            ))
-        })?);
+        let Some(stored) = self.0.store.last(&subject).await? else {
+            self.0.data_keys.remove(&org);
+            return Ok(None);
+        };
+        let unwrap = async {
+            let bytes = self.0.master_keys.unwrap(&stored.payload, subject.as_bytes()).await;
+            let key = Key::new(&bytes.map_err(KeyError::for_tenant)?);
+            let key = key.ok_or_else(|| Refusal::internal("a data key has the wrong length"))?;
+            Ok::<_, Refusal>((Arc::new(key), Instant::now()))
+        };
+        let (key, _) = self.0.data_keys.get_or_insert_async(&org, unwrap).await?;
         self.0.data_keys.insert(org, (key.clone(), Instant::now()));
         Ok(Some(key))
+    }
+
+    /// Overwrites the org's data key, which leaves all that it sealed unreadable, and then drops that.
+    pub async fn destroy_org(&self, org: OrgId) -> Result<()> {
+        self.0.store.erase(&key_subject(org)).await?;
+        self.0.data_keys.remove(&org);
+        self.0.secrets.retain(|(owner, _), _| *owner != org);
+        self.0.store.purge(&format!("crier.vault.{org}.>")).await
     }
 
     async fn ensure_data_key(&self, org: OrgId) -> Result<Arc<Key>> {
@@ -170,9 +191,8 @@ impl Vault {
                 return Ok(key);
             }
             let fresh = Zeroizing::new(rand::random::<[u8; KEY_BYTES]>());
-            let wrapped = self.0.master_keys.wrap(&*fresh, subject.as_bytes());
-            let wrapped = wrapped
-                .ok_or_else(|| keys_unavailable("Secrets cannot be sealed: there is no master key."))?;
+            let wrapped = Box::pin(self.0.master_keys.wrap(&*fresh, subject.as_bytes())).await;
+            let wrapped = wrapped.map_err(KeyError::for_tenant)?;
             if self.0.store.put(&subject, wrapped.into(), Some(0), None).await?.is_none() {
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }

@@ -95,3 +95,64 @@ async fn a_record_changes_only_from_its_last_revision_which_then_leaves_the_disk
     vault.erase_record(org, "pool.a").await.unwrap();
     assert!(vault.read::<String>(org, "pool.a").await.unwrap().is_none());
 }
+
+#[tokio::test]
+async fn rewrapping_goes_in_batches_passes_over_lost_keys_and_leaves_no_old_copy_on_disk() {
+    let dir = tempfile::tempdir().unwrap();
+    let nats = Nats::start(dir.path(), Default::default()).await.unwrap();
+    let [lost, old, new] = [(); 3].map(|()| MasterKeys::generate());
+    let (orgs, before) = ([(); 3].map(|()| OrgId::generate()), open(&nats, &old).await);
+    let mut made = Vec::new();
+    for org in orgs {
+        let signature = before.sign(org, b"link").await.unwrap();
+        made.push((org, signature, before.0.store.last(&key_subject(org)).await.unwrap().unwrap().payload));
+    }
+    open(&nats, &lost).await.sign(OrgId::generate(), b"link").await.unwrap();
+
+    let both = open(&nats, &format!("{new},{old}")).await;
+    for expected in [(2, 1, 1), (1, 0, 1), (0, 0, 1)] {
+        let report = both.rewrap(2).await.unwrap();
+        assert_eq!((report.rewrapped, report.remaining, report.unconfigured), expected);
+    }
+
+    let after = open(&nats, &new).await;
+    for (org, signature, old_copy) in made {
+        assert!(after.verify(org, b"link", &signature).await.unwrap());
+        assert!(!is_on_disk(dir.path(), &old_copy));
+    }
+}
+
+#[tokio::test]
+async fn a_rewrapping_that_was_cut_off_before_erasing_is_finished_by_the_next() {
+    let dir = tempfile::tempdir().unwrap();
+    let nats = Nats::start(dir.path(), Default::default()).await.unwrap();
+    let (org, old, new) = (OrgId::generate(), MasterKeys::generate(), MasterKeys::generate());
+    open(&nats, &old).await.sign(org, b"link").await.unwrap();
+    let (vault, subject) = (open(&nats, &format!("{new},{old}")).await, key_subject(org));
+    let (keys, store) = (&vault.0.master_keys, &vault.0.store);
+    let old_copy = store.last(&subject).await.unwrap().unwrap().payload;
+    let data_key = keys.unwrap(&old_copy, subject.as_bytes()).await.unwrap();
+    let new_copy = keys.wrap(&data_key, subject.as_bytes()).await.unwrap();
+    store.put(&subject, new_copy.into(), None, None).await.unwrap();
+    assert!(is_on_disk(dir.path(), &old_copy));
+
+    assert_eq!(vault.rewrap(100).await.unwrap().rewrapped, 0);
+
+    assert!(!is_on_disk(dir.path(), &old_copy));
+}
+
+#[tokio::test]
+async fn destroying_an_org_takes_its_data_key_off_the_disk_and_spares_the_others() {
+    let dir = tempfile::tempdir().unwrap();
+    let nats = Nats::start(dir.path(), Default::default()).await.unwrap();
+    let (vault, owner) = (open(&nats, &MasterKeys::generate()).await, Uuid::now_v7());
+    let (gone, kept) = (OrgId::generate(), OrgId::generate());
+    let ids = [vault.put(gone, owner, &1).await.unwrap(), vault.put(kept, owner, &2).await.unwrap()];
+    let data_key = vault.0.store.last(&key_subject(gone)).await.unwrap().unwrap().payload;
+
+    vault.destroy_org(gone).await.unwrap();
+
+    assert!(!is_on_disk(dir.path(), &data_key));
+    assert_eq!(vault.get::<u8>(gone, owner, ids[0]).await.unwrap(), None);
+    assert_eq!(vault.get::<u8>(kept, owner, ids[1]).await.unwrap(), Some(2));
+}
