@@ -9,6 +9,7 @@ mod audit;
 mod columns;
 mod compare;
 mod database;
+mod deleted_orgs;
 mod deliveries;
 mod engagement;
 mod events;
@@ -77,12 +78,16 @@ macro_rules! projections {
         #[derive(Default)]
         pub struct Changes {
             $($module: $module::Rows,)+
+            sources: deleted_orgs::Sources,
         }
 
         impl Changes {
             pub fn add(&mut self, record: Result<Arc<Record>, Unreadable>) -> Result<(), Unreadable> {
                 match record {
-                    Ok(record) => { $(self.$module.apply(&record)?;)+ }
+                    Ok(record) => {
+                        $(self.$module.apply(&record)?;)+
+                        self.sources.push(record);
+                    }
                     Err(error) if $($module::Rows::folds(&error.kind))||+ => return Err(error),
                     Err(_) => {}
                 }
@@ -90,7 +95,8 @@ macro_rules! projections {
             }
 
             async fn write(self, db: &mut PgConnection) -> Result<(), WriteError> {
-                $(self.$module.write(db).await?;)+
+                let changes = self.without_deleted_orgs(db).await?;
+                $(changes.$module.write(db).await?;)+
                 Ok(())
             }
         }

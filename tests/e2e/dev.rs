@@ -67,6 +67,8 @@ async fn dev_json_is_private_and_its_keys_may_do_anything() {
         assert_eq!(me.json["livemode"], livemode);
         assert!(me.json.list("/api_key/scopes").contains(&json!("keys:write")));
     }
+    let org = format!("/v1/operator/orgs/{}?name=Demo", dev.json.text("org"));
+    dev.api("operator_key").delete(org).await.refused(409, "relay_org");
 
     let (api, receiver) = (dev.api("test_key"), Receiver::start().await);
     api.subscribe(&receiver.url, &["post.published"]).await;

@@ -10,6 +10,7 @@ mod engagement;
 mod faults;
 mod library_pages;
 mod media;
+mod operator;
 mod platforms;
 mod posts;
 mod recovery;

@@ -16,6 +16,9 @@ CRIER_GRPC_LISTEN: 0.0.0.0:{{ $role.door }}
 CRIER_RELAY_PUBLIC_URL: {{ quote . }}
 {{- end }}
 CRIER_MASTER_KEYS_FILE: /run/secrets/crier/master-keys
+{{- if $values.settings.CRIER_TRANSIT_ROLE }}
+CRIER_TRANSIT_JWT_PATH: /run/secrets/crier/transit-jwt
+{{- end }}
 CRIER_DATABASE_URL_FILE: /run/secrets/crier/database-url
 {{- if $values.postgres.tls.existingSecret }}
 PGSSLMODE: verify-full
@@ -49,6 +52,9 @@ CRIER_NATS_TLS_KEY: /run/secrets/crier/nats.key
 - secret:
     name: {{ .existingSecret | default (printf "%s-master-keys" $name) | quote }}
     items: [{ key: {{ .existingSecret | empty | ternary "master-keys" .key | quote }}, path: master-keys }]
+{{- end }}
+{{- if .Values.settings.CRIER_TRANSIT_ROLE }}
+- serviceAccountToken: { path: transit-jwt, expirationSeconds: 3600 }
 {{- end }}
 {{- with .Values.postgres }}
 {{- if and .tls.existingSecret (not .existingSecret) }}

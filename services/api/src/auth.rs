@@ -17,7 +17,18 @@ use crier_telemetry::Traceparent;
 
 use crate::problem::{Refused, Result};
 
-pub async fn authenticate(State(app): State<App>, mut request: Request, next: Next) -> Result<Response> {
+/// Which keys a group of routes takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Keys {
+    Tenant,
+    Operator,
+}
+
+pub async fn authenticate(
+    State((app, keys)): State<(App, Keys)>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
     let started = Instant::now();
     let token = token(request.headers()).ok_or_else(|| {
         Refusal::new(
@@ -28,7 +39,10 @@ pub async fn authenticate(State(app): State<App>, mut request: Request, next: Ne
     })?;
     let id = request.extensions().get::<RequestId>().copied().unwrap_or_default();
     let traceparent = request.extensions_mut().remove().map(|Traceparent(context)| context);
-    let caller = app.authenticate(&token, id, traceparent).await?;
+    let caller = match keys {
+        Keys::Tenant => app.authenticate(&token, id, traceparent).await?,
+        Keys::Operator => app.authenticate_operator(&token, id, traceparent).await?,
+    };
     let mut allowance = app.count_request(&caller);
 
     let (method, uri) = (request.method().clone(), request.uri().clone());
@@ -46,7 +60,9 @@ pub async fn authenticate(State(app): State<App>, mut request: Request, next: Ne
     }
     let (status, error_code) = (response.status().as_u16(), response.extensions().get().map(Refusal::code));
     let (method, path, duration) = (method.as_str(), uri.path(), started.elapsed());
-    app.log_request(&caller, Served { method, route, path, status, error_code, duration });
+    if keys == Keys::Tenant {
+        app.log_request(&caller, Served { method, route, path, status, error_code, duration });
+    }
     if let Some(allowance) = allowance {
         let headers = response.headers_mut();
         headers.insert("ratelimit-limit", allowance.limit.into());

@@ -58,8 +58,26 @@ impl<S: Sync, I: TypedId> FromRequestParts<S> for Id<I> {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let Name(id) = Name::from_request_parts(parts, state).await?;
-        let cause = |error| Refusal::new(Kind::NotFound, "not_found", format!("`{id}` is {error}."));
-        Ok(Self(id.parse().map_err(cause)?))
+        Ok(Self(typed(&id)?))
+    }
+}
+
+fn typed<I: TypedId>(id: &str) -> Result<I> {
+    let cause = |error| Refusal::new(Kind::NotFound, "not_found", format!("`{id}` is {error}."));
+    Ok(id.parse().map_err(cause)?)
+}
+
+/// The two ids in the path.
+pub struct Ids<A, B>(pub A, pub B);
+
+impl<S: Sync, A: TypedId, B: TypedId> FromRequestParts<S> for Ids<A, B> {
+    type Rejection = Refused;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        let Path((outer, inner)) = Path::<(String, String)>::from_request_parts(parts, &())
+            .await
+            .map_err(|_| Refusal::not_found("object", parts.uri.path()))?;
+        Ok(Self(typed(&outer)?, typed(&inner)?))
     }
 }
 

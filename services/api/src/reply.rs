@@ -29,6 +29,11 @@ pub fn created(written: Written<impl Serialize>) -> Response {
     reply(StatusCode::CREATED, written)
 }
 
+/// For a creation that is never replayed.
+pub fn made(object: impl Serialize) -> Response {
+    created(Written { object, replayed: false })
+}
+
 pub fn changed(written: Written<impl Serialize>) -> Response {
     reply(StatusCode::OK, written)
 }

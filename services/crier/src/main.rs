@@ -6,6 +6,7 @@ mod dev;
 mod doctor;
 mod log;
 mod operator;
+mod output;
 mod relay;
 mod replay;
 mod serve;

@@ -7,6 +7,7 @@ use crier_domain::claims::{Claim, ClaimEvent};
 use crier_domain::directory::Row;
 use crier_domain::ids::{BrandId, OrgId};
 use crier_domain::keys::Scope;
+use crier_domain::limits::Limited;
 use crier_domain::paging::{Page, Paging};
 use crier_domain::{Record, Refusal, Time, TypedId};
 use crier_log::{Loaded, Tx};
@@ -94,7 +95,9 @@ impl App {
         }
         self.check_room(caller, |directory| &directory.brands, MAX_BRANDS)?;
         let settings = &Settings::new(changes)?;
+        let quota = &self.quota(caller.org, Limited::Brands).await;
         let create = |tx: Tx, brand: Loaded<Brand>| async move {
+            quota.take(&tx).await?;
             claim_slug(&tx, caller.org, id, &settings.slug).await?;
             Ok(tx.stage(&brand, vec![BrandEvent::Created(settings.clone())]))
         };

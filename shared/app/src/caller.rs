@@ -3,6 +3,7 @@
 use crier_domain::ids::{BrandId, OrgId, RequestId};
 use crier_domain::keys::{ApiKey, Grant, Scope, Token};
 use crier_domain::members::Role;
+use crier_domain::orgs::{Org, OrgStatus};
 use crier_domain::record::{Origin, Position};
 use crier_domain::refusal::Kind;
 use crier_domain::{Actor, Mode, Refusal, Time, TypedId};
@@ -21,6 +22,8 @@ pub struct Caller {
     pub(crate) idempotency_key: Option<String>,
     /// The end of the log when the request came, if it has been asked for.
     pub(crate) log_end: Option<Position>,
+    /// Why the caller can change nothing, if the org is read-only.
+    pub(crate) restriction: Option<Refusal>,
 }
 
 impl Caller {
@@ -38,6 +41,7 @@ impl Caller {
             member: None,
             idempotency_key: None,
             log_end: None,
+            restriction: None,
         }
     }
 
@@ -90,13 +94,31 @@ impl Caller {
         }
     }
 
+    /// `App::create` and `App::change` call this. Any other write must do so itself.
+    pub fn check_writable(&self) -> Result<()> {
+        self.restriction.clone().map_or(Ok(()), Err)
+    }
+
+    /// For what a read-only org must still be able to do, to keep itself from harm.
+    pub(crate) fn even_if_read_only(&self) -> Self {
+        Self { restriction: None, ..self.clone() }
+    }
+
     /// Whether an object of this mode and brand exists for the caller. `None` is shared by all.
     pub fn sees(&self, mode: Option<Mode>, brand: Option<BrandId>) -> bool {
         mode.is_none_or(|mode| mode == self.mode()) && brand.is_none_or(|brand| self.grant.reaches(brand))
     }
 }
 
-fn unauthenticated(code: &'static str, message: &str) -> Refusal {
+/// A suspended org has no callers at all.
+pub(crate) fn restriction_of(org: &Org) -> Result<Option<Refusal>> {
+    match org.restriction() {
+        Some(refusal) if org.status == OrgStatus::Suspended => Err(refusal),
+        restriction => Ok(restriction),
+    }
+}
+
+pub(crate) fn unauthenticated(code: &'static str, message: &str) -> Refusal {
     Refusal::new(Kind::Unauthenticated, code, message)
 }
 
@@ -109,8 +131,14 @@ impl App {
         traceparent: Option<String>,
     ) -> Result<Caller> {
         let malformed = "This is not a Crier API key. Check that all of it was copied.";
-        let digest =
-            Token::parse(token).ok_or_else(|| unauthenticated("invalid_api_key", malformed))?.digest();
+        let token = Token::parse(token).ok_or_else(|| unauthenticated("invalid_api_key", malformed))?;
+        if token.is_for_operator() {
+            return Err(unauthenticated(
+                "invalid_api_key",
+                "An operator key works only under /v1/operator/.",
+            ));
+        }
+        let digest = token.digest();
         let log_end = self.log.end().await?;
         self.directory.reach(log_end).await?;
 
@@ -137,6 +165,7 @@ impl App {
             member: None,
             idempotency_key: None,
             log_end: Some(log_end),
+            restriction: directory.orgs.get(key.org, key.org).map_or(Ok(None), |org| restriction_of(org))?,
         })
     }
 

@@ -8,6 +8,7 @@ use crier_domain::directory::{Directory, Row};
 use crier_domain::ids::{OrgId, UserId};
 use crier_domain::invitations::{Invitation, InvitationEvent, InvitationId, Offer, digest};
 use crier_domain::keys::Scope;
+use crier_domain::limits::Limited;
 use crier_domain::members::{MemberId, Role};
 use crier_domain::paging::{Page, Paging};
 use crier_domain::refusal::Kind;
@@ -142,17 +143,25 @@ impl App {
         let sealed = self.vault.put(org, id.uuid(), &email).await?;
         let offer =
             &Offer { email: sealed, address, role, invited_by: caller.origin.actor, digest: digest(&token) };
+        let held = self.quota(org, Limited::Members).await;
+        let quota = &held;
         let create = |tx: Tx, invitation: Loaded<Invitation>| async move {
+            let mut has_seat = false;
             for old in replaced {
                 let old = tx.load::<Invitation>(org, *old).await?;
                 if old.state.is_open(tx.now()) {
                     caller.require(old.state.offer.role.managed_with())?;
                     tx.stage(&old, vec![InvitationEvent::Revoked]);
+                    has_seat = true;
                 }
+            }
+            if !has_seat {
+                quota.take(&tx).await?;
             }
             Ok(tx.stage(&invitation, vec![InvitationEvent::Created(offer.clone())]))
         };
         let stored = self.create(caller, id, create).await;
+        drop(held);
         self.discard_unused(org, [sealed], &stored).await;
         let view = InvitationView::new(id, &stored?.once(id)?.state()?, email);
         let link = self.settings.link(format_args!("/invitations/{token}"));

@@ -27,6 +27,12 @@ impl App {
         let (post, policy) = (PostId::from(job.id), self.settings.publishing);
         // The rare jobs are boxed, so that their size is not paid by every open call.
         match job.work {
+            // It was issued just before the org was stopped. Publishing checks as it claims.
+            Work::Remove(_) | Work::ReadEngagement | Work::CheckChannel
+                if self.directory.read().is_stopped(job.org) =>
+            {
+                Ok(())
+            }
             Work::Publish(number) => self.publish(job, post.target(number)).await,
             Work::DeclareLost(number) => {
                 let jitter = rand::random();
@@ -50,6 +56,7 @@ impl App {
             Work::EraseInvitationSecrets => Box::pin(self.erase_retired::<Invitation>(job)).await,
             Work::Notify => Box::pin(self.notify(job)).await,
             Work::SendMail => Box::pin(self.send_queued_mail(job)).await,
+            Work::PurgeOrg => Box::pin(self.purge_org(job)).await,
             // Another queue's.
             _ => Ok(()),
         }

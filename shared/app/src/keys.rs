@@ -78,7 +78,7 @@ pub struct KeyView {
 }
 
 impl KeyView {
-    fn new(id: KeyId, key: &ApiKey) -> Self {
+    pub(crate) fn new(id: KeyId, key: &ApiKey) -> Self {
         let ApiKey { name, hint, grant, revoked_at, created_at, .. } = key.clone();
         let Grant { mode, scopes, brand, expires_at } = grant;
         let livemode = mode.is_live();
@@ -248,6 +248,6 @@ impl App {
         self.admit(caller, Scope::KeysWrite).await?;
         let revoke =
             |key: &ApiKey, _| Ok(Vec::from_iter(key.revoked_at.is_none().then_some(KeyEvent::Revoked)));
-        self.decide(caller, id, revoke).await?.try_map(|record| KeyView::of(&record))
+        self.decide(&caller.even_if_read_only(), id, revoke).await?.try_map(|record| KeyView::of(&record))
     }
 }

@@ -12,11 +12,13 @@ pub mod events;
 pub mod invitations;
 mod jobs;
 pub mod keys;
+mod limits;
 pub mod mail;
 pub mod media;
 pub mod members;
 pub mod notifications;
 pub mod observing;
+pub mod operator;
 pub mod orgs;
 pub mod overview;
 mod pause;
@@ -28,6 +30,7 @@ mod rate;
 pub mod relay;
 pub mod requests;
 mod secrets;
+pub mod storage;
 pub mod templates;
 pub mod users;
 pub mod webhooks;
@@ -63,6 +66,8 @@ pub struct Settings {
     pub scheduling: agenda::Policy,
     pub channel_check_every: Duration,
     pub media: media::MediaSettings,
+    /// Where people go to get an org. With it, they cannot make one themselves.
+    pub signup_url: Option<Url>,
     pub mail: Option<mail::MailSettings>,
 }
 
@@ -76,6 +81,7 @@ impl Settings {
             scheduling: agenda::Policy::default(),
             channel_check_every: crier_domain::time::DAY,
             media: Default::default(),
+            signup_url: None,
             mail: None,
         }
     }
@@ -103,6 +109,7 @@ pub struct Parts {
     media: media::Shared,
     outcomes: webhooks::Outcomes,
     templates: templates::Library,
+    storage: storage::Watch,
 }
 
 impl App {
@@ -122,6 +129,7 @@ impl App {
             media: Default::default(),
             outcomes: Default::default(),
             templates: Default::default(),
+            storage: Default::default(),
             log,
             vault,
             directory,

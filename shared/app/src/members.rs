@@ -116,13 +116,19 @@ impl App {
             return Err(Refusal::forbidden("operator_only", "Invite them, so that they can choose to join."));
         }
         let join = |before: Option<Role>| before.map_or(Ok(Some(role)), |_| Err(already_member()));
-        let add = |tx: Tx| async move { self.assign_role(&tx, caller.org, user, join).await };
+        let quota = &self.seat_for(caller.org, user).await?;
+        let add = |tx: Tx| async move {
+            quota.take(&tx).await?;
+            self.assign_role(&tx, caller.org, user, join).await
+        };
         self.member_view(&self.log.transact(&caller.origin, add).await?.value).await
     }
 
     /// Makes the person a member on their own act, as after single sign-on. A member keeps their role.
     pub async fn join_org(&self, person: &crate::Person, org: OrgId, role: Role) -> Result<()> {
+        let quota = &self.seat_for(org, person.user).await?;
         let join = |tx: Tx| async move {
+            quota.take(&tx).await?;
             self.assign_role(&tx, org, person.user, |before| Ok(before.or(Some(role)))).await
         };
         self.log.transact(&person.origin(), join).await.map(drop)
@@ -130,6 +136,7 @@ impl App {
 
     pub async fn change_role(&self, caller: &Caller, user: UserId, role: Role) -> Result<MemberView> {
         self.admit(caller, Scope::MembersWrite).await?;
+        caller.check_writable()?;
         let decide = |before: Option<Role>| {
             caller.check_manages(role.max(before.ok_or_else(|| Refusal::not_found("member", user))?))?;
             Ok(Some(role))

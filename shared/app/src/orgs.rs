@@ -37,6 +37,9 @@ impl App {
     /// Makes an org with the person as its owner.
     pub async fn create_own_org(&self, person: &Person, name: &str) -> Result<OrgId> {
         person.require_full_account()?;
+        if let Some(url) = &self.settings.signup_url {
+            return Err(Refusal::forbidden("signup_elsewhere", format!("New orgs are made at {url}")));
+        }
         let mut problems = Problems::default();
         let (id, name) = (OrgId::generate(), &checked_name("name", name, &mut problems));
         problems.finish()?;
@@ -48,6 +51,12 @@ impl App {
         Ok(id)
     }
 
+    /// For links, which have no caller: whether the org is suspended or deleted.
+    pub(crate) async fn is_out_of_reach(&self, org: OrgId) -> Result<bool> {
+        self.directory.fresh().await?;
+        Ok(self.directory.read().is_stopped(org))
+    }
+
     /// The caller's own org.
     pub fn org_settings(&self, caller: &Caller) -> Result<Org> {
         let org = self.directory.read().orgs.get(caller.org, caller.org).map(|org| org.state.clone());
@@ -56,6 +65,7 @@ impl App {
 
     pub async fn update_org(&self, caller: &Caller, changes: &OrgChanges) -> Result<Org> {
         self.admit(caller, Scope::OrgWrite).await?;
+        caller.check_writable()?;
         let mut problems = Problems::default();
         let name = &changes.name.as_deref().map(|name| checked_name("name", name, &mut problems));
         problems.finish()?;

@@ -103,6 +103,7 @@ impl App {
             member: Some((*person, role)),
             idempotency_key: None,
             log_end: Some(log_end),
+            restriction: crate::caller::restriction_of(settings)?,
         })
     }
 }

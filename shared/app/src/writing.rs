@@ -148,6 +148,7 @@ impl App {
     where
         F: Future<Output = Result<Loaded<A>>>,
     {
+        caller.check_writable()?;
         let decide = &decide;
         let attempt = |tx: Tx| async move {
             if !tx.is_first()
@@ -178,6 +179,7 @@ impl App {
     where
         F: Future<Output = Result<Loaded<A>>>,
     {
+        caller.check_writable()?;
         let decide = &decide;
         let attempt = |tx: Tx| async move {
             let loaded = caller.check_seen(tx.load::<A>(caller.org, id).await?)?;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{BadId, KeyId, TypedId, UserId};
+use crate::ids::{BadId, KeyId, OperatorKeyId, TypedId, UserId};
 use crate::record::{Record, Unreadable};
 use crate::time::Time;
 
@@ -81,6 +81,7 @@ pub enum Actor {
     Operator,
     Key(KeyId),
     User(UserId),
+    OperatorKey(OperatorKeyId),
 }
 
 impl fmt::Display for Actor {
@@ -90,6 +91,7 @@ impl fmt::Display for Actor {
             Self::Operator => f.write_str("operator"),
             Self::Key(id) => id.fmt(f),
             Self::User(id) => id.fmt(f),
+            Self::OperatorKey(id) => id.fmt(f),
         }
     }
 }
@@ -101,7 +103,9 @@ impl FromStr for Actor {
         match text {
             "system" => Ok(Self::System),
             "operator" => Ok(Self::Operator),
-            id => id.parse().map(Self::Key).or_else(|_| id.parse().map(Self::User)),
+            id => (id.parse().map(Self::Key))
+                .or_else(|_| id.parse().map(Self::User))
+                .or_else(|_| id.parse().map(Self::OperatorKey)),
         }
     }
 }

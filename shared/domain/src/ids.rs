@@ -163,6 +163,7 @@ typed_id!(OrgId, "org");
 typed_id!(UserId, "user");
 typed_id!(BrandId, "brand");
 typed_id!(KeyId, "key");
+typed_id!(OperatorKeyId, "opkey");
 typed_id!(ChannelId, "chan");
 typed_id!(PostId, "post");
 typed_id!(TargetId, "ptgt");

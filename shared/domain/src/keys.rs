@@ -184,21 +184,35 @@ impl ApiKey {
 const BASE62: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 const RANDOM_LENGTH: usize = 32;
 const CHECKSUM_LENGTH: usize = 6;
+const OPERATOR_PREFIX: &str = "crier_op_";
 
-/// A key's secret: `crier_test_` or `crier_live_`, 32 random characters and a checksum, which lets
-/// secret scanners and Crier tell a key from a typing mistake.
+/// A key's secret: `crier_test_`, `crier_live_` or `crier_op_`, 32 random characters and a checksum,
+/// which lets secret scanners and Crier tell a key from a typing mistake.
 pub struct Token(String);
 
 impl Token {
     pub fn generate(mode: Mode, rng: &mut impl rand::CryptoRng) -> Self {
-        let mut token = format!("crier_{mode}_");
+        Self::random(format!("crier_{mode}_"), rng)
+    }
+
+    pub fn for_operator(rng: &mut impl rand::CryptoRng) -> Self {
+        Self::random(OPERATOR_PREFIX.into(), rng)
+    }
+
+    pub fn is_for_operator(&self) -> bool {
+        self.0.starts_with(OPERATOR_PREFIX)
+    }
+
+    fn random(mut token: String, rng: &mut impl rand::CryptoRng) -> Self {
         token.extend((0..RANDOM_LENGTH).map(|_| char::from(BASE62[rng.random_range(0..BASE62.len())])));
         token.extend(checksum(token.as_bytes()).map(char::from));
         Self(token)
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        let tail = text.strip_prefix("crier_test_").or_else(|| text.strip_prefix("crier_live_"))?;
+        let tail = ["crier_test_", "crier_live_", OPERATOR_PREFIX]
+            .iter()
+            .find_map(|prefix| text.strip_prefix(prefix))?;
         let (body, sum) = text.as_bytes().split_last_chunk::<CHECKSUM_LENGTH>()?;
         (tail.len() == RANDOM_LENGTH + CHECKSUM_LENGTH && checksum(body) == *sum).then(|| Self(text.into()))
     }
@@ -208,7 +222,11 @@ impl Token {
     }
 
     pub fn hint(&self) -> String {
-        format!("{}…{}", &self.0[.."crier_test_".len()], &self.0[self.0.len() - 4..])
+        format!(
+            "{}…{}",
+            &self.0[..self.0.len() - RANDOM_LENGTH - CHECKSUM_LENGTH],
+            &self.0[self.0.len() - 4..]
+        )
     }
 
     pub fn expose(self) -> String {

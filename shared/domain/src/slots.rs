@@ -191,6 +191,12 @@ impl Calendars {
         *taken = taken.split_off(&now);
     }
 
+    pub(crate) fn drop_brand(&mut self, brand: BrandId) {
+        for mode in [Mode::Test, Mode::Live] {
+            self.0.remove(&CalendarId::of(brand, mode));
+        }
+    }
+
     pub fn holder(&self, calendar: CalendarId, at: Time) -> Option<PostId> {
         self.0.get(&calendar)?.get(&at).copied()
     }

@@ -110,6 +110,11 @@ impl Log {
         Ok(page)
     }
 
+    /// Drops every message of a deleted org.
+    pub async fn purge_org(&self, org: OrgId) -> Result<()> {
+        self.0.store.purge(&format!("{SUBJECT_PREFIX}{org}.>")).await
+    }
+
     /// `first`, and as many of the messages straight after it as some replica hands over.
     async fn run_from(&self, first: Stored, count: usize) -> Vec<Stored> {
         let request =

@@ -1,13 +1,37 @@
 //! What only an operator does to an account. The door must have checked that it is one.
 
+use crier_app::Caller;
 use crier_app::Result;
-use crier_domain::ids::UserId;
+use crier_domain::ids::{OrgId, UserId};
 use crier_domain::notifications::Topic;
+use crier_domain::operators::{PasswordReset, PasswordResetEvent};
+use crier_log::Tx;
 
 use crate::SignIn;
 use crate::credentials::Credentials;
 
 impl SignIn {
+    /// Sets the password; or without one, gives a link to choose it with. The install's audit log records it.
+    pub async fn reset_for_operator(
+        &self,
+        operator: &Caller,
+        user: UserId,
+        password: Option<&str>,
+    ) -> Result<Option<String>> {
+        self.app.admit_operator(operator).await?;
+        let (link, event) = match password {
+            Some(password) => {
+                (self.set_password(user, password).await.map(|()| None)?, PasswordResetEvent::Set)
+            }
+            None => (Some(self.reset_link(user).await?), PasswordResetEvent::LinkIssued),
+        };
+        let record = |tx: Tx| async move {
+            tx.stage_unguarded::<PasswordReset>(OrgId::NIL, user, vec![event], None);
+            Ok(())
+        };
+        self.app.log.transact(&operator.origin, record).await.map(|_| link)
+    }
+
     /// Ends the user's sessions, and lifts any lock.
     pub async fn set_password(&self, user: UserId, password: &str) -> Result<()> {
         let email = self.app.user(user).await?.email;

@@ -5,16 +5,34 @@ use clap::Subcommand;
 use crier_app::keys::{KeyRequest, KeyView};
 use crier_app::{App, Caller};
 use crier_domain::Mode;
-use crier_domain::ids::OrgId;
+use crier_domain::ids::{KeyId, OrgId};
 use crier_domain::keys::Scope;
 
 use crate::cli::print;
 use crate::operator::Target;
+use crate::output::{Output, yes_or_no};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Make a key. This is the way to grant scopes such as keys:write and posts:approve
     Create(Create),
+    /// List an org's keys, of both modes
+    List {
+        /// The org's id or name [default: the only org]
+        #[arg(long)]
+        org: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
+    /// Stop a key from working, at once
+    Revoke {
+        id: KeyId,
+        /// The org's id or name [default: the only org]
+        #[arg(long)]
+        org: Option<String>,
+        #[command(flatten)]
+        output: Output,
+    },
 }
 
 #[derive(clap::Args)]
@@ -70,10 +88,27 @@ fn mode(text: &str) -> Result<Mode, &'static str> {
         .ok_or("write `test` or `live`")
 }
 
-pub async fn run(Command::Create(args): Command, target: &Target) -> Result<()> {
+pub async fn run(command: Command, target: &Target) -> Result<()> {
+    let (app, operator) = (&target.connect().await?, &Caller::of_install());
+    match command {
+        Command::Create(args) => create(app, args).await,
+        Command::List { org, output } => {
+            let keys =
+                app.org_keys(operator, find_org(app, org.as_deref()).await?, super::EVERYTHING).await?;
+            output.table(&keys.items, ["ID", "NAME", "KEY", "REVOKED"], |key| {
+                [key.id.to_string(), key.name.clone(), key.hint.clone(), yes_or_no(key.revoked_at.is_some())]
+            })
+        }
+        Command::Revoke { id, org, output } => {
+            let key = app.revoke_org_key(operator, find_org(app, org.as_deref()).await?, id).await?;
+            output.one(&key.object, |_| format!("Revoked {id}."))
+        }
+    }
+}
+
+async fn create(app: &App, args: Create) -> Result<()> {
     let Create { org, name, mode, scopes, brand, expires_at, json } = args;
-    let app = target.connect().await?;
-    let org = find_org(&app, org.as_deref()).await?;
+    let org = find_org(app, org.as_deref()).await?;
     let request = KeyRequest { name, scopes: scopes.map(|scopes| scopes.0), brand, expires_at };
     let key = app.create_key(&Caller::operator(org, mode), request).await?.object;
     if json {

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Read, stdin};
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use crier_app::App;
+use crier_app::{App, Caller};
 use crier_signin::SignIn;
 
 use super::people::find_user;
@@ -50,9 +50,11 @@ pub async fn run(command: Command, app: &App) -> Result<()> {
     let user = app.user(find_user(app, user).await?).await?;
     let (sign_in, email) = (SignIn::open(app.clone(), Default::default()).await?, user.email);
     Ok(print(match command {
-        Command::Password { link: true, .. } => sign_in.reset_link(user.id).await?,
+        Command::Password { link: true, .. } => {
+            sign_in.reset_for_operator(&Caller::of_install(), user.id, None).await?.unwrap_or_default()
+        }
         Command::Password { .. } => {
-            sign_in.set_password(user.id, &read_password()?).await?;
+            sign_in.reset_for_operator(&Caller::of_install(), user.id, Some(&read_password()?)).await?;
             format!("{email} has a new password.")
         }
         Command::ResetMfa { .. } => {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use crier_app::operator::OperatorKeyRequest;
 use crier_app::posts::PostView;
 use crier_app::{App, Caller};
 use crier_domain::ids::{BrandId, RequestId};
@@ -36,6 +37,7 @@ pub struct Seed {
     pub live_key: String,
     /// As it was first set. The owner may have changed it since.
     pub owner_password: String,
+    pub operator_key: String,
 }
 
 impl Seed {
@@ -53,11 +55,21 @@ impl Seed {
                 Err(refusal) if refusal.kind == Kind::Unauthenticated => {
                     *key = issue_key(app, org(), mode, Some(Scope::all())).await?;
                 }
+                // The operator key must still be there to make it active again.
+                Err(refusal) if refusal.code() == "org_suspended" => {}
                 checked => drop(checked?),
             }
         }
         if self.owner_password.is_empty() {
             self.owner_password = make_owner(app).await?;
+        }
+        match app.authenticate_operator(&self.operator_key, RequestId::generate(), None).await {
+            Err(refusal) if refusal.kind == Kind::Unauthenticated => {
+                let request = OperatorKeyRequest { name: "crier dev".into() };
+                let key = app.create_operator_key(&Caller::of_install(), request).await?;
+                self.operator_key = key.secret.unwrap_or_default();
+            }
+            checked => drop(checked?),
         }
         Ok(sample)
     }

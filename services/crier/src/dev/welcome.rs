@@ -22,6 +22,7 @@ pub struct Description<'a> {
     pub live_key: &'a str,
     pub owner_email: &'a str,
     pub owner_password: &'a str,
+    pub operator_key: &'a str,
 }
 
 pub struct Welcome<'a> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crier_app::App;
+use crier_app::storage::FULL;
 use crier_domain::Time;
 use crier_domain::agenda::{Figures, WebhookJob, Work};
 use crier_domain::time::MINUTE;
@@ -15,7 +16,6 @@ use crate::settings::Stores;
 
 /// The same thresholds as in the alert rules.
 const FILLING: f64 = 0.8;
-const FULL: f64 = 0.9;
 const FEW_DAYS: f64 = 14.0;
 const LATE: Duration = MINUTE.saturating_mul(15);
 /// Well inside the margin that an attempt's deadline allows for clocks.
@@ -119,7 +119,15 @@ fn check_storage(usage: Usage, findings: &mut Findings) {
 }
 
 async fn check_keys(app: &App, stores: &Stores, findings: &mut Findings) {
-    for (org, _) in app.orgs().await.unwrap_or_default() {
+    if let Err(refusal) = app.vault.master_keys().await {
+        return findings.fail(
+            "master keys",
+            refusal,
+            "check the Transit server, its policy and the CRIER_TRANSIT settings",
+        );
+    }
+    let tenants = app.orgs().await.unwrap_or_default().into_iter().map(|(org, _)| org);
+    for org in tenants.chain([crier_domain::users::home()]) {
         if let Err(refusal) = app.vault.check_key(org).await {
             return findings.fail(
                 "master keys",
@@ -128,13 +136,14 @@ async fn check_keys(app: &App, stores: &Stores, findings: &mut Findings) {
             );
         }
     }
-    match stores.master_keys {
-        Some(_) => findings.pass("master keys", "they open every org's secrets"),
-        None => findings.fail(
+    if stores.has_master_key() {
+        findings.pass("master keys", "they open every org's secrets");
+    } else {
+        findings.fail(
             "master keys",
             "there is none, so live channels and webhooks answer 503",
             "set CRIER_MASTER_KEYS to a key from `crier admin keys generate`",
-        ),
+        );
     }
 }
 

@@ -12,7 +12,7 @@ use crier_relay::Relay;
 use crier_relay::adapters::{AdapterView, ConfigView, JobView};
 use serde_json::Value;
 
-use super::output::{Output, yes_or_no};
+use crate::output::{Output, yes_or_no};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const HINT_AFTER: Duration = Duration::from_secs(15);

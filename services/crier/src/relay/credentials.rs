@@ -7,7 +7,7 @@ use crier_domain::relay::credentials::CredentialChanges;
 use crier_relay::Relay;
 use crier_relay::admin::{CredentialView, NewCredential};
 
-use super::output::{Output, yes_or_no};
+use crate::output::{Output, yes_or_no};
 
 #[derive(clap::Args)]
 pub struct Args {

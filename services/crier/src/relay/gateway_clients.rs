@@ -7,7 +7,7 @@ use crier_domain::relay::gateways::GatewayChanges;
 use crier_relay::Relay;
 use crier_relay::gateways::{GatewayView, NewGateway, gateway_id};
 
-use super::output::{Output, yes_or_no};
+use crate::output::{Output, yes_or_no};
 
 #[derive(clap::Args)]
 pub struct Args {

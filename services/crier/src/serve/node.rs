@@ -74,10 +74,14 @@ impl Node {
             let listener = Listener::bind(address, "CRIER_METRICS_LISTEN")?;
             tasks.spawn("metrics listener", |stop| listener.serve(super::metrics::router(app.clone()), stop));
         }
+        tasks.spawn("storage watch", |stop| {
+            let app = app.clone();
+            async move { stop.run_until_cancelled(app.keep_watching_storage()).await.unwrap_or_default() }
+        });
         let mut routes = crier_api::health(log.clone());
         if roles.has(Role::Api) {
-            let api = traced(crier_api::router(app.clone()), "api");
             let sign_in = SignIn::open(app.clone(), settings.sign_in.for_sign_in()).await?;
+            let api = traced(crier_api::router(app.clone(), sign_in.clone()), "api");
             let dashboard = crier_dashboard::router(sign_in, crier_api::document(&app.settings));
             routes = api.merge(traced(dashboard, "dashboard")).merge(routes);
         }

@@ -34,7 +34,7 @@ pub async fn start(
         return Ok(urls);
     }
     ensure!(
-        stores.master_keys.is_some(),
+        stores.has_master_key(),
         "CRIER_MASTER_KEYS (--master-keys) is missing, and the relay needs it: make a key with \
          `crier admin keys generate`"
     );

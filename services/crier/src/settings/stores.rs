@@ -50,6 +50,8 @@ pub struct Stores {
     #[arg(long, env = "CRIER_MASTER_KEYS", value_name = "KEYS", global = true)]
     #[arg(value_parser = parsed::<MasterKeys>)]
     pub master_keys: Option<MasterKeys>,
+    #[command(flatten)]
+    pub transit: super::transit::Transit,
 }
 
 /// The stores, opened.
@@ -64,8 +66,17 @@ impl Stores {
     pub async fn open(&self) -> Result<Opened> {
         let (settings, projections) = (self.for_log()?, self.projections()?);
         let log = Log::connect(&settings).await.map_err(blame_setting)?;
-        let vault = Vault::open(&log, self.master_keys.clone().unwrap_or_default()).await?;
+        let vault = Vault::open(&log, self.all_master_keys()?).await?;
         Ok(Opened { log, vault, projections })
+    }
+
+    pub fn has_master_key(&self) -> bool {
+        self.master_keys.is_some() || self.transit.transit_url.is_some()
+    }
+
+    pub fn all_master_keys(&self) -> Result<MasterKeys> {
+        let local = self.master_keys.clone().unwrap_or_default();
+        Ok(self.transit.client()?.into_iter().fold(local, MasterKeys::with_transit))
     }
 
     pub fn for_log(&self) -> Result<crier_log::Settings> {

@@ -64,6 +64,12 @@ impl App {
         Ok(())
     }
 
+    pub(crate) async fn remove_media_of(&self, org: OrgId) -> Result<()> {
+        let store = self.media_store().await?;
+        store.remove(&org.to_string()).await?;
+        store.remove(&format!("{MARKERS}/{org}")).await
+    }
+
     /// Now and every hour, removes the uploads of processes that died. Any number may run this at once.
     pub async fn keep_sweeping_uploads(&self) {
         loop {

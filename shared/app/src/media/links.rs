@@ -54,6 +54,9 @@ impl App {
         else {
             return Err(invalid());
         };
+        if self.is_out_of_reach(org).await? {
+            return Err(Refusal::not_found("media", id));
+        }
         if !self.vault.verify(org, statement(id, expires).as_bytes(), &signature).await? {
             return Err(invalid());
         }

@@ -139,6 +139,9 @@ impl App {
         declared: Option<&str>,
         details: impl Future<Output = Result<Details>>,
     ) -> Result<Written<MediaView>> {
+        caller.check_writable()?;
+        // One long upload could use up all that is left, so the storage is checked as it arrives.
+        let chunks = chunks.map(|chunk| self.check_storage().and(chunk));
         let mut arrival = Arrival {
             chunks: chunks.fuse().boxed(),
             deadline: Instant::now() + MAX_DURATION,

@@ -6,6 +6,7 @@ use crier_domain::brands::Brand;
 use crier_domain::directory::Row;
 use crier_domain::ids::PostId;
 use crier_domain::keys::Scope;
+use crier_domain::limits::Limited;
 use crier_domain::posts::{Post, Timing, Verdict, When, Wish, new_post_id};
 use crier_domain::{Problems, Refusal, Time};
 use crier_log::{Loaded, Tx};
@@ -50,14 +51,18 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Post>(caller, id).await? {
             return self.show(earlier).await;
         }
+        caller.check_writable()?;
+        self.check_storage()?;
         let draft = request.draft;
         let Reading { brand, wish, composition, problems } = self.read_request(caller, id, request).await?;
         let revision = composition.freeze(caller, &brand, problems)?;
 
         let calendar = self.calendar(caller, brand);
         let _turn = calendar.turn(wish).await;
+        let quota = &self.live_quota(caller, Limited::PostsPerMonth).await;
         let (calendar, frozen) = (&calendar, &revision);
         let create = |tx: Tx, post: Loaded<Post>| async move {
+            quota.take(&tx).await?;
             mark_used(&tx, caller, &frozen.text.media).await?;
             let timing = if draft {
                 Timing::Wished(wish)

@@ -138,6 +138,9 @@ impl App {
     /// has published.
     pub async fn sandbox_post(&self, org: OrgId, id: TargetId) -> Result<TargetView> {
         let missing = || Refusal::not_found("sandbox post", id);
+        if self.is_out_of_reach(org).await? {
+            return Err(missing());
+        }
         let record = self.log.last::<Post>(org, id.post()).await?.ok_or_else(missing)?;
         let target = self.post_at(&record).await?.into_target(id).ok();
         target

@@ -11,7 +11,7 @@ use crate::{App, Caller, Result, Written};
 impl App {
     pub async fn cancel_post(&self, caller: &Caller, id: PostId) -> Result<Written<PostView>> {
         self.admit(caller, Scope::PostsWrite).await?;
-        self.decide_post(caller, id, Post::cancel).await
+        self.decide_post(&caller.even_if_read_only(), id, Post::cancel).await
     }
 
     /// Cancels what is waiting, and has what was sent deleted from its platforms. The record stays.

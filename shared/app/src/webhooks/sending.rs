@@ -74,6 +74,9 @@ impl App {
 
     async fn deliver(&self, delivery: Delivery) -> Result<()> {
         self.directory.reach(delivery.as_of).await?;
+        if self.directory.read().is_stopped(delivery.org) {
+            return Ok(());
+        }
         let endpoint = self.directory.read().endpoints.get(delivery.org, delivery.endpoint).cloned();
         let Some(endpoint) = endpoint.filter(|endpoint| endpoint.is_active()) else { return Ok(()) };
         let span = self.span_after(delivery.event.position, "deliver").await;

@@ -12,7 +12,6 @@ use super::REISSUE_AFTER;
 use super::task::{Job, LaneUse, Plan, Pool, Task, Work};
 use crate::Time;
 use crate::ids::{OrgId, Uuid};
-use crate::pause::Publishing;
 use crate::record::Position;
 
 const MAX_BACKGROUND_CALLS: usize = 64;
@@ -28,7 +27,7 @@ enum Place {
     OnTimer,
     InLane,
     InQueue,
-    /// Due, and held back by a pause.
+    /// Due, and held back by a pause or a suspension.
     Parked,
     Issued {
         again_at: Time,
@@ -120,12 +119,17 @@ impl Board {
         }
     }
 
-    pub fn issue(&mut self, now: Time, max_calls: usize, publishing: &Publishing) -> Vec<Job> {
+    pub fn issue(
+        &mut self,
+        now: Time,
+        max_calls: usize,
+        must_wait: impl Fn(OrgId, &Task) -> bool,
+    ) -> Vec<Job> {
         let mut jobs = Vec::new();
         while let Some(&(_, key)) = self.timers.first().filter(|(at, _)| *at <= now) {
-            let task = self.card(key).task;
+            let Card { org, task, .. } = self.card(key);
             match task.lane {
-                _ if task.is_paused(publishing) => self.move_to(key, Place::Parked),
+                _ if must_wait(org, &task) => self.move_to(key, Place::Parked),
                 LaneUse::Holds(_) => jobs.push(self.hand_out(key, now)),
                 LaneUse::Needs(_) => self.move_to(key, Place::InLane),
                 LaneUse::None => self.move_to(key, Place::InQueue),
@@ -149,7 +153,7 @@ impl Board {
         while let Some(queue) = self.turns.pop_front() {
             match self.queues[&queue].first() {
                 None => _ = self.queues.remove(&queue),
-                Some(&(_, _, key)) if self.card(key).task.is_paused(publishing) => {
+                Some(&(_, _, key)) if must_wait(queue.0, &self.card(key).task) => {
                     self.move_to(key, Place::Parked);
                     self.turns.push_back(queue);
                 }
@@ -162,6 +166,12 @@ impl Board {
         }
         self.turns = at_limit;
         jobs
+    }
+
+    /// Looks through the whole board.
+    pub fn tasks_of(&self, org: OrgId) -> Vec<(Uuid, Vec<Task>)> {
+        let of_org = self.open.iter().filter(|(_, open)| open.org == org);
+        of_org.map(|(id, open)| (*id, open.tasks.iter().map(|placed| placed.task).collect())).collect()
     }
 
     pub fn wake_at(&self) -> Option<Time> {

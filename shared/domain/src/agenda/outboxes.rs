@@ -91,7 +91,26 @@ impl Outboxes {
         }
     }
 
-    pub fn issue(&mut self, now: Time, policy: &DeliveryPolicy, issued: &mut Issued) {
+    pub fn drop_org(&mut self, org: OrgId) {
+        for (id, mut outbox) in self.by_org.remove(&org).unwrap_or_default() {
+            set_timer(&mut self.timers, id, &mut outbox, None);
+        }
+    }
+
+    /// Has the org's outboxes looked at again.
+    pub fn wake(&mut self, org: OrgId) {
+        for (id, outbox) in self.by_org.get_mut(&org).into_iter().flatten() {
+            set_timer(&mut self.timers, *id, outbox, AT_ONCE);
+        }
+    }
+
+    pub fn issue(
+        &mut self,
+        now: Time,
+        policy: &DeliveryPolicy,
+        suspended: &BTreeSet<OrgId>,
+        issued: &mut Issued,
+    ) {
         let due: Vec<_> = match &self.timers {
             Some(timers) => {
                 timers.iter().take_while(|(at, ..)| *at <= now).map(|&(_, org, id)| (org, id)).collect()
@@ -107,7 +126,11 @@ impl Outboxes {
                 MAX_IN_FLIGHT_PER_ORG.saturating_sub(outboxes.values().map(Outbox::in_flight).sum());
             let Some(outbox) = outboxes.get_mut(&id) else { continue };
             let allowance = (outbox.in_flight() + org_room).clamp(FAILING_IN_FLIGHT, MAX_IN_FLIGHT);
-            let wake_at = outbox.issue(now, allowance, self.folded, policy, issued);
+            let wake_at = if suspended.contains(&org) {
+                None
+            } else {
+                outbox.issue(now, allowance, self.folded, policy, issued)
+            };
             set_timer(&mut self.timers, id, outbox, wake_at);
         }
     }

@@ -75,6 +75,10 @@ impl DueReadings {
         }
     }
 
+    pub fn drop_org(&mut self, org: OrgId) {
+        self.channels.retain(|_, due| due.org != org);
+    }
+
     /// Brings the board's tasks up to date.
     pub fn plan(&mut self, schedule: &Schedule, board: &mut Board) {
         if !std::mem::replace(&mut self.has_planned, true) {

@@ -36,6 +36,7 @@ pub enum Work {
     EraseInvitationSecrets,
     Notify,
     SendMail,
+    PurgeOrg,
 }
 
 impl Work {
@@ -108,6 +109,11 @@ impl Task {
             }
             _ => false,
         }
+    }
+
+    /// Whether it starts a call to the outside, which a suspended org may not.
+    pub(super) fn calls_out(&self) -> bool {
+        self.pool != Pool::Chores && !matches!(self.lane, LaneUse::Holds(_))
     }
 
     pub fn in_pool(self, pool: Pool) -> Self {

@@ -1,3 +1,4 @@
+mod orgs;
 mod readings;
 
 use std::collections::{BTreeSet, HashMap};

@@ -82,6 +82,12 @@ impl<A: Listed> Table<A> {
         Ok(())
     }
 
+    pub(super) fn drop_org(&mut self, org: OrgId) {
+        for id in self.of_org(org).map(|row| row.id).collect::<Vec<_>>() {
+            self.remove(id);
+        }
+    }
+
     fn groups_of(row: &Row<A>) -> impl Iterator<Item = Uuid> + use<A> {
         row.state.group(row.org).into_iter().chain([row.org.uuid()])
     }

@@ -1,0 +1,148 @@
+//! Against a real Vault, in its development mode.
+
+use base64::prelude::*;
+use crier_engines::{Launch, Process, Signal, free_port};
+use crier_tests::download;
+use crier_tests::{Api, Fields, Receiver, World, eventually, samples};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+const ROOT_TOKEN: &str = "chosen-by-this-test";
+/// The one in docs/master-keys.md.
+const POLICY: &str = r#"
+    path "transit/encrypt/crier" { capabilities = ["update"] }
+    path "transit/decrypt/crier" { capabilities = ["update"] }"#;
+
+struct Vault {
+    root: Api,
+    process: Process,
+    home: TempDir,
+}
+
+impl Vault {
+    async fn start() -> Option<Self> {
+        let (peer, home) = (crier_engines::peer("vault")?, TempDir::new().unwrap());
+        let address = format!("127.0.0.1:{}", free_port().unwrap());
+        let launch = Launch::new(peer.join("bin/vault"), home.path().join("vault.log"))
+            .args(["server", "-dev", "-dev-no-store-token", "-dev-root-token-id", ROOT_TOKEN])
+            .args(["-dev-listen-address", &address]);
+        let mut process = launch.env("HOME", home.path()).spawn().await.unwrap();
+        process.wait_for_output("Development mode should NOT").await.unwrap();
+        let root = Api::new(&format!("http://{address}"), ROOT_TOKEN);
+        root.post("/v1/sys/mounts/transit", json!({"type": "transit"})).await.ok();
+        root.post("/v1/transit/keys/crier", json!({})).await.ok();
+        root.post("/v1/sys/policies/acl/crier", json!({"policy": POLICY})).await.ok();
+        Some(Self { root, process, home })
+    }
+
+    async fn token(&self, policy: &str) -> String {
+        let made = self.root.post("/v1/auth/token/create", json!({"policies": [policy]})).await.ok();
+        made.text("/auth/client_token").into()
+    }
+
+    /// Makes the role `crier`, and gives the path of a JWT for it. A key of Vault's own plays the issuer.
+    async fn jwt_role(&self) -> String {
+        let root = &self.root;
+        root.post("/v1/transit/keys/issuer", json!({"type": "ecdsa-p256"})).await.ok();
+        let issuer = root.get("/v1/transit/keys/issuer").await.ok();
+        root.post("/v1/sys/auth/jwt", json!({"type": "jwt"})).await.ok();
+        let config = json!({
+            "jwt_validation_pubkeys": [issuer.text("/data/keys/1/public_key")],
+            "jwt_supported_algs": ["ES256"],
+        });
+        root.post("/v1/auth/jwt/config", config).await.ok();
+        let role = json!({"role_type": "jwt", "user_claim": "sub", "bound_audiences": ["vault"], "policies": ["crier"]});
+        root.post("/v1/auth/jwt/role/crier", role).await.ok();
+
+        let now = jiff::Timestamp::now().as_second();
+        let claims = json!({"sub": "crier", "aud": "vault", "iat": now, "exp": now + 3600});
+        let [head, claims] =
+            [json!({"alg": "ES256"}), claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()));
+        let input = json!({"input": BASE64_STANDARD.encode(format!("{head}.{claims}")), "marshaling_algorithm": "jws"});
+        let signed = root.post("/v1/transit/sign/issuer", input).await.ok();
+        let signature = signed.text("/data/signature").trim_start_matches("vault:v1:");
+        let path = self.home.path().join("jwt");
+        std::fs::write(&path, format!("{head}.{claims}.{signature}\r\n")).unwrap();
+        path.display().to_string()
+    }
+}
+
+fn set(world: &mut World, changes: &[(&str, &str)]) {
+    for settings in [&mut world.settings, &mut world.crier.settings] {
+        settings.extend(changes.iter().map(|(name, value)| (name.to_string(), value.to_string())));
+    }
+}
+
+async fn keys_in_use(world: &World) -> Vec<String> {
+    let Value::Array(keys) = world.run(&["admin", "keys", "status", "--json"]).await.json() else {
+        panic!("no list")
+    };
+    keys.iter().filter(|key| key["data_keys"] != 0).map(|key| key.id().into()).collect()
+}
+
+#[tokio::test]
+async fn data_keys_move_to_transit_along_its_versions_and_back() {
+    let Some(vault) = Vault::start().await else { return };
+    let mut world = World::start().await;
+    let media = world.test.upload_body(&world.brand, samples::photo(8, 8, 1, 1)).await.ok();
+    let (local, rotate) = (world.settings["CRIER_MASTER_KEYS"].clone(), ["admin", "keys", "rotate"]);
+
+    set(&mut world, &[("CRIER_TRANSIT_URL", &vault.root.url)]);
+    world.run(&rotate).await.refused(&["CRIER_TRANSIT_TOKEN", "CRIER_TRANSIT_ROLE"]);
+    let one_way = json!({"policy": POLICY.trim().lines().next()});
+    vault.root.post("/v1/sys/policies/acl/one-way", one_way).await.ok();
+    let token = vault.token("one-way").await;
+    set(&mut world, &[("CRIER_TRANSIT_TOKEN", &token)]);
+    assert!(!world.run(&rotate).await.refused(&["403", "transit/decrypt/crier"]).contains(&token));
+
+    set(&mut world, &[("CRIER_TRANSIT_TOKEN", &vault.token("crier").await)]);
+    world.run(&rotate).await.ok();
+    assert_eq!(keys_in_use(&world).await, ["transit/crier/v1"]);
+
+    set(&mut world, &[("CRIER_MASTER_KEYS", "")]);
+    vault.root.post("/v1/transit/keys/crier/rotate", json!({})).await.ok();
+    world.run(&rotate).await.ok();
+    assert_eq!(keys_in_use(&world).await, ["transit/crier/v2"]);
+    vault.root.post("/v1/transit/keys/crier/config", json!({"min_decryption_version": 2})).await.ok();
+    world.crier.restart().await;
+    assert!(download(&media).await.is_ok());
+
+    set(&mut world, &[("CRIER_MASTER_KEYS", &local), ("CRIER_TRANSIT_UNWRAP_ONLY", "true")]);
+    world.run(&rotate).await.ok();
+    assert_eq!(keys_in_use(&world).await, [local.split(':').next().unwrap()]);
+}
+
+#[tokio::test]
+async fn a_role_logs_in_again_and_while_transit_is_down_only_work_that_needs_it_fails() {
+    let Some(mut vault) = Vault::start().await else { return };
+    let mut world = World::with(&[
+        ("CRIER_MASTER_KEYS", ""),
+        ("CRIER_TRANSIT_URL", &vault.root.url),
+        ("CRIER_TRANSIT_ROLE", "crier"),
+        ("CRIER_TRANSIT_AUTH_MOUNT", "jwt/"),
+        ("CRIER_TRANSIT_JWT_PATH", &vault.jwt_role().await),
+    ])
+    .await;
+    let (other, receiver) = (world.other_org().await, Receiver::start().await);
+    world.test.subscribe(&receiver.url, &["post.published"]).await;
+
+    let revoke = json!({"sync": true});
+    vault.root.post("/v1/sys/leases/revoke-prefix/auth/jwt/login", revoke).await.ok();
+    other.test.subscribe(&receiver.url, &["post.failed"]).await;
+
+    vault.process.end(Signal::KILL).await.unwrap();
+    world.test.sandbox(&world.brand, "discord").await;
+    world.test.announce(&world.brand, "Its data key is in memory").await;
+    receiver.wait_for("post.published").await;
+
+    world.crier.restart().await;
+    let endpoint = json!({"url": receiver.url, "enabled_events": ["post.failed"]});
+    let refusal = world.test.post("/v1/webhook_endpoints", endpoint).await.refused(503, "keys_unavailable");
+    assert!(!refusal.to_string().contains(&vault.root.url));
+    let post = world.test.announce(&world.brand, "This needs no key").await;
+    world.test.wait_for_post(&post, "published").await;
+    eventually("the cause is logged", async || {
+        world.crier.log().contains("Transit server cannot be reached")
+    })
+    .await;
+}
