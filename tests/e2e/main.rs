@@ -18,6 +18,7 @@ mod relay;
 mod relay_admin;
 mod scheduling;
 mod serve;
+mod sign_in;
 mod story;
 mod telemetry;
 mod templates;

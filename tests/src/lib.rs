@@ -15,6 +15,7 @@ pub mod relay;
 pub mod s3;
 pub mod samples;
 pub mod showcase;
+pub mod sso;
 mod tool;
 pub mod tour;
 mod uploads;

@@ -23,6 +23,7 @@ assets! {
     "crier.js",
     "icons.svg",
     "logo.svg",
+    "passkeys.js",
 }
 
 /// Changes when any asset does, so browsers may keep them for good.

@@ -54,6 +54,7 @@ const SECTIONS: &[(&str, &[Entry])] = &[
             ("Members", "people", "/members", With("posts:read")),
             ("Audit log", "shield", "/audit", With("audit:read")),
             ("Settings", "settings", "/settings", With("audit:read")),
+            ("Single sign-on", "lock", "/sso", With("org:write")),
             ("Relay", "relay", "/relay", InRelayOrg),
             ("Operations", "gauge", "/operator", ToOperator),
         ],

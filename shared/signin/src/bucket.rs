@@ -87,6 +87,12 @@ impl Bucket {
         Err(contended())
     }
 
+    /// Of all who ask at once, at most one gets the value.
+    pub async fn take<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let (Some(value), revision) = self.revised(key).await? else { return Ok(None) };
+        Ok(self.write(key, &(), Some(revision), Duration::ZERO).await?.then_some(value))
+    }
+
     pub async fn remove(&self, key: &str) -> Result<()> {
         self.put(key, &(), Duration::ZERO).await
     }

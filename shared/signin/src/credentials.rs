@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::SignIn;
 use crate::bucket::{MAX_ROUNDS, contended};
+use crate::passkeys::NamedPasskey;
 use crate::totp::{Authenticator, RecoveryCodes};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub(crate) struct Credentials {
     /// Rises with each new password, which ends every session, reset link and half-done sign-in at once.
     pub generation: u64,
     pub authenticator: Option<Authenticator>,
+    pub passkeys: Vec<NamedPasskey>,
     pub recovery_codes: RecoveryCodes,
     /// Whether the account was made by whoever held an invitation's link, who need not own its address.
     pub is_address_unproven: bool,
@@ -27,7 +29,7 @@ pub(crate) struct Credentials {
 
 impl Credentials {
     pub fn has_second_factor(&self) -> bool {
-        self.authenticator.is_some()
+        self.authenticator.is_some() || !self.passkeys.is_empty()
     }
 
     pub fn set_password(&mut self, hash: &str) {

@@ -12,7 +12,7 @@ use qrcode::render::svg;
 use crate::credentials::{Credentials, Proven};
 use crate::sessions::signed_out;
 use crate::totp::{Authenticator, RecoveryCodes};
-use crate::{Session, SignIn, Token, Visitor};
+use crate::{NamedPasskey, Session, SignIn, Token, Visitor};
 
 /// For the second step, and for the first code of a new app.
 const TIME_TO_ANSWER: Duration = MINUTE.saturating_mul(10);
@@ -20,11 +20,13 @@ const TIME_TO_ANSWER: Duration = MINUTE.saturating_mul(10);
 /// What can finish a sign-in, beside a recovery code.
 pub struct Factors {
     pub has_authenticator: bool,
+    pub has_passkey: bool,
 }
 
 /// How an account can sign in.
 pub struct Methods {
     pub has_authenticator: bool,
+    pub passkeys: Vec<NamedPasskey>,
     pub recovery_codes_left: usize,
 }
 
@@ -84,7 +86,10 @@ impl SignIn {
 
     pub async fn factors(&self, pending: &Token) -> Result<Factors> {
         let (_, credentials) = self.pending(pending).await?;
-        Ok(Factors { has_authenticator: credentials.authenticator.is_some() })
+        Ok(Factors {
+            has_authenticator: credentials.authenticator.is_some(),
+            has_passkey: !credentials.passkeys.is_empty(),
+        })
     }
 
     /// Finishes a sign-in with an app's code or a recovery code.
@@ -110,6 +115,7 @@ impl SignIn {
         Ok(Methods {
             has_authenticator: credentials.authenticator.is_some(),
             recovery_codes_left: credentials.recovery_codes.left(),
+            passkeys: credentials.passkeys,
         })
     }
 

@@ -10,18 +10,22 @@ mod factors;
 mod hashing;
 mod lockout;
 mod operator;
+mod passkeys;
 mod passwords;
 mod sessions;
+pub mod sso;
 mod token;
 mod totp;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::ops::Deref;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crier_app::App;
 use crier_log::SetupError;
 pub use factors::{Enrolment, Factors, Methods};
+pub use passkeys::{Challenge, NamedPasskey, PasskeyId};
 pub use passwords::Progress;
 pub use sessions::{LIFETIME as SESSION_LIFETIME, Session, SessionView};
 pub use token::Token;
@@ -33,11 +37,15 @@ const MAX_OPEN_MAILS: usize = 32;
 pub struct Settings {
     /// Tries a minute from one address, in each process. 0 is no limit.
     pub tries_per_minute: u32,
+    /// How long signing in, or confirming, allows sensitive acts.
+    pub confirmation_lasts: Duration,
+    /// Who is asked for the records that prove domains, in place of the system's resolver.
+    pub dns_server: Option<SocketAddr>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { tries_per_minute: 10 }
+        Self { tries_per_minute: 10, confirmation_lasts: 10 * crier_domain::time::MINUTE, dns_server: None }
     }
 }
 
@@ -59,6 +67,9 @@ pub struct Parts {
     addresses: addresses::Addresses,
     hashing: hashing::Pool,
     mailing: Arc<Semaphore>,
+    relying_party: Option<passkeys::RelyingParty>,
+    confirmation_lasts: Duration,
+    dns_server: Option<SocketAddr>,
 }
 
 impl SignIn {
@@ -68,6 +79,9 @@ impl SignIn {
             addresses: addresses::Addresses::new(settings.tries_per_minute),
             hashing: hashing::Pool::new(),
             mailing: Arc::new(Semaphore::new(MAX_OPEN_MAILS)),
+            relying_party: passkeys::RelyingParty::at(&app.settings.public_url),
+            confirmation_lasts: settings.confirmation_lasts,
+            dns_server: settings.dns_server,
             app,
         })))
     }

@@ -49,6 +49,7 @@ impl SignIn {
     pub async fn remove_second_factors(&self, user: UserId) -> Result<()> {
         let remove = |credentials: &mut Credentials| {
             credentials.authenticator = None;
+            credentials.passkeys.clear();
             credentials.drop_idle_codes();
             credentials.generation += 1;
             Ok(())

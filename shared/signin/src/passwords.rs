@@ -99,7 +99,7 @@ impl SignIn {
         self.refund(judged.ok_or_else(wrong)?.2).await
     }
 
-    /// Allows sensitive acts for ten minutes.
+    /// Allows sensitive acts for a while.
     pub async fn confirm_with_password(
         &self,
         visitor: &Visitor,

@@ -17,8 +17,6 @@ use crate::{SignIn, Token, Visitor};
 
 pub const LIFETIME: Duration = DAY.saturating_mul(30);
 const IDLE_LIMIT: Duration = DAY.saturating_mul(7);
-/// How long signing in, or confirming, allows sensitive acts.
-const RECENT: Duration = MINUTE.saturating_mul(10);
 /// Use is noted no more often, so that a page costs no write.
 const NOTE_USE_EVERY: Duration = MINUTE.saturating_mul(5);
 /// One more ends the one that has been idle longest.
@@ -38,10 +36,6 @@ impl Stored {
     fn is_open(&self, generation: u64, now: Time) -> bool {
         self.generation == generation && now < (self.used_at + IDLE_LIMIT).min(self.created_at + LIFETIME)
     }
-
-    fn is_recent(&self, now: Time) -> bool {
-        now < self.confirmed_at + RECENT
-    }
 }
 
 /// A session, as one request sees it.
@@ -53,6 +47,7 @@ pub struct Session {
     pub csrf: String,
     /// Whether they run the install.
     pub is_operator: bool,
+    pub has_passkey: bool,
     /// The digest of its token.
     pub(crate) id: String,
 }
@@ -112,19 +107,31 @@ impl SignIn {
             Err(refusal) if refusal.kind == Kind::NotFound => return Ok(None),
             found => found?,
         };
+        if let Some(org) = stored.sso
+            && !self.vouches_for(org, &user.email).await?
+        {
+            return Ok(None);
+        }
         let person = Person {
-            recently_authenticated: stored.is_recent(now),
+            recently_authenticated: now < stored.confirmed_at + self.confirmation_lasts,
             has_second_factor: credentials.has_second_factor(),
             sso: stored.sso,
             request,
-            ..Person::new(user.id)
+            user: user.id,
         };
         if now.since(stored.used_at) >= NOTE_USE_EVERY {
             // Guarded, so that it cannot undo a revocation.
             self.bucket.write(&key, &Stored { used_at: now, ..stored }, Some(revision), IDLE_LIMIT).await?;
         }
         let is_operator = credentials.is_operator && person.sso.is_none();
-        Ok(Some(Session { person, user, csrf: token.digest("csrf"), is_operator, id }))
+        Ok(Some(Session {
+            person,
+            user,
+            csrf: token.digest("csrf"),
+            is_operator,
+            has_passkey: !credentials.passkeys.is_empty(),
+            id,
+        }))
     }
 
     pub(crate) async fn mark_confirmed(&self, session: &Session) -> Result<()> {
@@ -196,8 +203,7 @@ mod tests {
     }
 
     #[test]
-    fn sensitive_acts_are_allowed_for_ten_minutes_and_a_new_password_ends_all() {
-        assert!(new().is_recent(START + 9 * MINUTE) && !new().is_recent(START + 10 * MINUTE));
+    fn a_new_password_ends_a_session() {
         assert!(new().is_open(1, START) && !new().is_open(2, START));
     }
 

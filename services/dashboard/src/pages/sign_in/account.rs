@@ -27,6 +27,7 @@ struct AccountPage<'a> {
     form: &'a Form,
     /// `None` for a session from single sign-on.
     methods: Option<Methods>,
+    offers_passkeys: bool,
     sessions: Vec<SessionView>,
     /// Those that ask for more than this session proves.
     out_of_reach: Vec<Membership>,
@@ -38,7 +39,17 @@ async fn account_page(v: &Personal, door: &Door, form: &Form) -> Result {
     let mut out_of_reach = v.app.memberships(session.user.id);
     out_of_reach.retain(|membership| is_full && v.person.orgs.iter().all(|(org, _)| *org != membership.org));
     let sessions = door.sign_in.sessions(session).await?;
-    show_form(form, AccountPage { v, form, methods, sessions, out_of_reach })
+    show_form(
+        form,
+        AccountPage {
+            v,
+            form,
+            methods,
+            offers_passkeys: door.sign_in.offers_passkeys(),
+            sessions,
+            out_of_reach,
+        },
+    )
 }
 
 async fn account(v: Personal, door: Door) -> Result {

@@ -29,6 +29,12 @@ impl ConfirmPage<'_> {
     fn carried(&self) -> Vec<(&str, &str)> {
         self.form.fields().filter(|(name, _)| !OWN_FIELDS.contains(name)).collect()
     }
+
+    /// A form cannot be carried through an identity provider, so that way leads back to a page.
+    fn provider_action(&self) -> String {
+        let next = if self.form.fields().next().is_none() { &self.v.path } else { self.v.base() };
+        format!("/sign-in/sso?{}", Form::of([("next", next)]).encode())
+    }
 }
 
 /// `sent` is the form, if the refused request had one.
@@ -40,8 +46,10 @@ pub(crate) fn ask(v: &Frame, sent: Option<&Form>) -> Response {
 
 async fn confirm(v: Personal, door: Door, form: Form) -> Result {
     let session = &v.person.session;
-    let confirmed =
-        door.sign_in.confirm_with_password(&door.visitor, session, form.get("confirm_password")).await;
+    let confirmed = match form.get("confirm_passkey") {
+        "" => door.sign_in.confirm_with_password(&door.visitor, session, form.get("confirm_password")).await,
+        answer => door.sign_in.confirm_with_passkey(session, answer).await,
+    };
     if let Err(refusal) = confirmed {
         let form = form.refused(refusal)?;
         return show_form(&form, ConfirmPage { v: &v, form: &form, action: v.address() });
