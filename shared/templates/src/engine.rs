@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use minijinja::value::ValueKind;
 use minijinja::{Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use crate::{bounds, filters};
+use crate::{bounds, filters, hazards};
 
 /// A step, or 64 bytes of text, costs 1. A template of a few lines uses under 100.
 const FUEL: u64 = 50_000;
@@ -34,6 +34,7 @@ fn engine(fuel: u64) -> Environment<'static> {
     engine.remove_filter("pprint");
     bounds::add_to(&mut engine);
     filters::add_to(&mut engine);
+    hazards::add_to(&mut engine);
     engine
 }
 

@@ -8,6 +8,7 @@ mod data;
 mod engine;
 mod fault;
 mod filters;
+mod hazards;
 mod program;
 mod schema;
 

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment, Value};
 use crate::engine::ENGINE;
 use crate::fault::Fault;
 use crate::filters::PART_BREAK;
-use crate::{Data, bounds};
+use crate::{Data, bounds, hazards};
 
 const MAX_OUTPUT_BYTES: usize = 64 * 1024;
 const NAME: &str = "template";
@@ -28,10 +28,12 @@ impl Program {
         bounds::check_source(source)?;
         let code = Code::try_new(source.to_owned(), |source| {
             let tree = machinery::parse(source, NAME, Default::default()).map_err(Fault::of_syntax)?;
+            hazards::check_jumps(&tree, false)?;
             let mut generator = CodeGenerator::new(NAME, source);
             generator.compile_stmt(&tree);
             let (instructions, _blocks) = generator.finish();
             check_names(&instructions)?;
+            hazards::check_calls(&instructions)?;
             Ok(bounds::meter(&instructions))
         });
         code.map(Self)

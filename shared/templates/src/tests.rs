@@ -61,6 +61,29 @@ fn branches_and_loops_survive_metering() {
 }
 
 #[test]
+fn what_would_make_the_engine_panic_is_refused() {
+    for (inner, code) in [
+        ("{% with b = 1 %}{% break %}{% endwith %}", "template_invalid"),
+        ("{% with b = 1 %}{% if a %}{% continue %}{% endif %}{% endwith %}", "template_invalid"),
+        ("{% filter upper %}{% continue %}{% endfilter %}", "template_invalid"),
+        ("{% set b %}{% break %}{% endset %}", "template_invalid"),
+        ("{% with %}{% for b in [] %}{% else %}{% break %}{% endfor %}{% endwith %}", "template_invalid"),
+        ("{{ loop.cycle() }}", "template_invalid"),
+        ("{{ loop.cycle(*[]) }}", "template_invalid"),
+        ("{{ '%.70000e' | format(1.5) }}", "template_too_complex"),
+        ("{{ ['%.70000g'] | map('format', 1.5) | join }}", "template_too_complex"),
+        ("{{ '%(é)s' | format(1) }}", "template_failed"),
+        ("{{ range(0, -9223372036854775807, -2) | length }}", "template_too_complex"),
+    ] {
+        let body = format!("{{% for a in [1, 2] %}}{inner}{{% endfor %}}");
+        assert_eq!(render(&body, json!({})).map_err(|refusal| refusal.code()), Err(code), "{inner}");
+    }
+    let body = "{% with %}{% for a in range(3, 0, -1) %}{% if a == 1 %}{% break %}{% endif %}\
+                {{ loop.cycle('x', 'y') }}{{ '%05.2f%%(2027) ' | format(a) }}{% endfor %}{% endwith %}";
+    assert_eq!(render(body, json!({})).as_deref(), Ok("x03.00%(2027) y02.00%(2027) "));
+}
+
+#[test]
 fn data_stays_text() {
     let text = "<b> & {{ 7 * 7 }} {{ thread() }}";
     assert_eq!(render("{{ text }}", json!({ "text": format!("{text}\0") })).as_deref(), Ok(text));
