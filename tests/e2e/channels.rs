@@ -61,6 +61,9 @@ async fn a_disabled_channel_holds_its_posts_and_a_deleted_one_fails_them_and_los
     api.post("/v1/posts", json!({"brand": brand, "content": {"body": "Hi"}}))
         .await
         .refused(422, "no_channels");
+    let edit = json!({"content": {"body": "Hello"}});
+    let edited = api.post(format!("/v1/posts/{}", post.id()), edit).await.ok();
+    assert_eq!(edited.text("/targets/0/parts/0"), "Hello");
     api.delete(&path).await.ok();
 
     assert_eq!(api.wait_for_post(post.id(), "failed").await.text("/targets/0/error/code"), "channel_deleted");

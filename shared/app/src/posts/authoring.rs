@@ -32,7 +32,7 @@ impl App {
         let wish = Wish::default().changed(request.publish_at.as_deref(), request.publish_by.as_deref());
         let wish =
             problems.keep(wish.and_then(|wish| super::scheduling::check(&brand, wish, Time::now())))?;
-        let composition = self.compose(caller, &brand, id, request, &mut problems).await?;
+        let composition = self.compose(caller, &brand, id, request, &[], &mut problems).await?;
         Ok(Reading { brand, wish: wish.unwrap_or_default(), composition, problems })
     }
 
@@ -121,7 +121,9 @@ impl App {
             if request.changes_text() {
                 let (whole, mut problems) =
                     (request.over(&post.state, self.text(post.anchor).await?), Problems::default());
-                let composition = self.compose(caller, &calendar.brand, id, whole, &mut problems).await?;
+                let composition = self
+                    .compose(caller, &calendar.brand, id, whole, &post.state.targets, &mut problems)
+                    .await?;
                 let revision = composition.freeze(caller, &calendar.brand, problems)?;
                 mark_used(&tx, caller, &revision.text.media).await?;
                 post = tx.stage(&post, post.state.edit(id, revision)?);

@@ -7,7 +7,7 @@ use crier_domain::channels::{Channel, ChannelStatus, provider};
 use crier_domain::directory::Row;
 use crier_domain::ids::{ChannelId, PostId};
 use crier_domain::media::{self, Checked};
-use crier_domain::posts::{MAX_CHANNELS, Metadata, Revision, Text};
+use crier_domain::posts::{MAX_CHANNELS, Metadata, Revision, Target, Text};
 use crier_domain::text::{self, Counting, Fitted, Rules, Violation};
 use crier_domain::{Platform, Problem, Problems, Refusal, TypedId};
 use crier_platforms::Simulate;
@@ -98,12 +98,14 @@ pub(super) fn needs_approval(caller: &Caller, brand: &Brand, text: &Text) -> boo
 
 impl App {
     /// Adds what is wrong with the request to `problems`. What does not fit stays in the composition.
+    /// `earlier` has the targets of a post that is being edited.
     pub(super) async fn compose(
         &self,
         caller: &Caller,
         brand: &Row<Brand>,
         post: PostId,
         mut request: PostRequest,
+        earlier: &[Target],
         problems: &mut Problems,
     ) -> Result<Composition> {
         let text = Text {
@@ -119,7 +121,7 @@ impl App {
         } else {
             problems.keep(simulation(&text.metadata))?;
         }
-        let chosen = self.choose_channels(caller, brand, request.channels, problems)?;
+        let chosen = self.choose_channels(caller, brand, request.channels, earlier, problems)?;
 
         let (mut channels, mut versions) = (Vec::new(), Vec::<Version>::new());
         let platforms: Vec<_> = chosen.iter().map(|channel| channel.platform).collect();
@@ -145,6 +147,7 @@ impl App {
         caller: &Caller,
         brand: &Row<Brand>,
         named: Option<Vec<ChannelId>>,
+        earlier: &[Target],
         problems: &mut Problems,
     ) -> Result<Vec<Arc<Row<Channel>>>> {
         let table = &self.directory.read().channels;
@@ -186,7 +189,9 @@ impl App {
                     param(),
                     format!("The channel `{id}` belongs to another brand."),
                 );
-            } else if channel.status == ChannelStatus::Disabled {
+            } else if channel.status == ChannelStatus::Disabled
+                && earlier.iter().all(|target| target.channel != id)
+            {
                 problems.add("channel_disabled", param(), format!("The channel `{id}` is disabled."));
             } else if chosen.iter().all(|earlier| earlier.id != id) {
                 chosen.push(channel);

@@ -86,8 +86,8 @@ impl App {
         let channels = match channels {
             None if !platforms.is_empty() => Vec::new(),
             // Having no channel yet is no reason to refuse a preview.
-            None => self.choose_channels(caller, &brand, None, &mut Problems::default())?,
-            named => self.choose_channels(caller, &brand, named, &mut problems)?,
+            None => self.choose_channels(caller, &brand, None, &[], &mut Problems::default())?,
+            named => self.choose_channels(caller, &brand, named, &[], &mut problems)?,
         };
         problems.finish()?;
         let platforms = if channels.is_empty() && platforms.is_empty() {

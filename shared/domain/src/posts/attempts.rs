@@ -115,11 +115,15 @@ impl Post {
         let mut change = Change::to(self, now);
         if target.platform.settlement() == Settlement::ByName {
             change.emit(PostEvent::DoubtCleared { target: id });
-            if self.publish_by(target).is_some_and(|by| by <= now) {
+            if target.cancel_requested || self.publish_by(target).is_some_and(|by| by <= now) {
                 let failure =
                     Failure::new(Class::Transient, "not_posted", "The platform does not have the post.");
                 change.emit(PostEvent::AttemptFailed { target: id, attempt, failure });
-                change.expire(id);
+                if target.cancel_requested {
+                    change.emit(PostEvent::TargetCanceled { target: id });
+                } else {
+                    change.expire(id);
+                }
             }
         } else {
             let cause = "The reply was lost, and a search of the account did not find the post.";
@@ -161,6 +165,9 @@ impl Post {
         };
         match retry_at {
             None => change.give_up(id, (&failure).into()),
+            Some(_) if target.cancel_requested && target.doubt.is_none() => {
+                change.emit(PostEvent::TargetCanceled { target: id })
+            }
             Some(at) if change.post.expires_at(target).is_some_and(|end| end <= at) => change.expire(id),
             Some(due_at) => change.emit(PostEvent::TargetDeferred { target: id, due_at }),
         }

@@ -227,8 +227,16 @@ impl Aggregate for Post {
                 self.stage = Stage::Rejected;
                 self.cancel_open_targets();
             }
-            PostEvent::Rescheduled { timing } => self.release(self.stage, *timing),
-            PostEvent::CancelRequested => self.cancel_open_targets(),
+            PostEvent::Rescheduled { timing } => {
+                self.targets.iter_mut().for_each(|target| target.publish_by = None);
+                self.release(self.stage, *timing);
+            }
+            PostEvent::CancelRequested => {
+                for target in &mut self.targets {
+                    target.cancel_requested |= target.status == TargetStatus::Publishing;
+                }
+                self.cancel_open_targets();
+            }
             PostEvent::DeletionRequested => {
                 self.deletion_requested = true;
                 self.cancel_open_targets();
@@ -252,11 +260,14 @@ impl Aggregate for Post {
 impl Post {
     fn revise(&mut self, targets: &[NewTarget], text: &Text) {
         self.revision += 1;
+        // A post that expired unsent and was retried keeps the time that the retry gave it.
+        let publish_by = self.targets.iter().filter_map(|target| target.publish_by).max();
         let target = |(place, &NewTarget { id, channel, platform })| Target {
             id,
             channel,
             platform,
             parts: text.parts(place).len(),
+            publish_by,
             ..Target::default()
         };
         self.targets = targets.iter().enumerate().map(target).collect();
@@ -344,7 +355,7 @@ impl Target {
             &PostEvent::TargetRetried { publish_by, .. } => {
                 (self.status, self.due_at, self.publish_by) =
                     (TargetStatus::Queued, Some(at), Some(publish_by));
-                (self.doubt, self.error, self.setbacks) = (None, None, 0);
+                (self.doubt, self.error, self.setbacks, self.cancel_requested) = (None, None, 0, false);
             }
             PostEvent::MarkedPublished { permalink: Some(permalink), .. } => {
                 self.permalink = Some(permalink.clone())

@@ -244,6 +244,41 @@ fn a_cancel_after_one_target_went_out_leaves_the_post_partially_published() {
 }
 
 #[test]
+fn a_cancel_during_a_call_lets_it_finish_and_allows_no_other() {
+    for class in [Class::Transient, Class::RateLimited, Class::AuthRevoked, Class::Uncertain] {
+        let mut story = Story::on(&[Platform::Bluesky, Platform::Discord], 1);
+        story.start(0);
+        story.ask(Post::cancel).unwrap();
+
+        story.fail(0, class);
+        if class.may_be_live() {
+            assert!(story.start(0), "it may still ask");
+            story.not_found();
+        }
+
+        assert_eq!(story.events.last(), Some(&PostEvent::Canceled), "{class:?}");
+        assert!(!story.start(0));
+    }
+}
+
+#[test]
+fn a_post_that_expired_unsent_and_was_retried_survives_an_edit_and_a_move() {
+    let mut story = Story::on(&[Platform::Discord], 1);
+    let (id, target) = (story.id, story.id(0));
+    story.now = START + DAY;
+    story.apply(story.post.expire(story.now));
+    story.ask(|post, now| post.retry(target, now)).unwrap();
+
+    let edit = revision(&[(story.first().channel, Platform::Discord)], 1);
+    story.ask(|post, _| post.edit(id, edit)).unwrap();
+    assert_eq!(story.post.expire(story.now), []);
+
+    story.ask(|post, now| post.reschedule(at(now + DAY * 7))).unwrap();
+    story.start(0);
+    assert_eq!(story.first().status, TargetStatus::Publishing);
+}
+
+#[test]
 fn an_approval_of_an_earlier_revision_is_refused() {
     let mut story = Story::awaiting_approval();
     let edit = revision(&[(story.first().channel, Platform::X)], 2);
