@@ -21,6 +21,11 @@ pub trait Connector: Send + Sync {
     /// Reads a channel's settings, vets their addresses and verifies them with the platform.
     async fn connect(&self, net: &Client, settings: &Value) -> Result<Connection, Refusal>;
 
+    /// The credentials of a reconnect, with what the platform left out of them taken from the `old` ones.
+    fn carry_over(&self, _old: &Credentials, new: Credentials) -> Credentials {
+        new
+    }
+
     /// Checks that the credentials are still good, and gives the current profile.
     async fn check(&self, access: &Access<'_>) -> Result<Profile, CallError>;
 

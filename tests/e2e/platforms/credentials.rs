@@ -60,7 +60,7 @@ async fn only_a_refused_login_asks_for_a_reconnect_and_it_holds_the_posts() {
 }
 
 #[tokio::test]
-async fn a_refresh_that_gives_no_refresh_token_keeps_the_stored_one() {
+async fn a_refresh_or_reconnect_that_gives_no_refresh_token_keeps_the_stored_one() {
     let on = Connected::<Bluesky>::start().await;
     on.fake.platform().omits_refresh_token = true;
 
@@ -68,9 +68,12 @@ async fn a_refresh_that_gives_no_refresh_token_keeps_the_stored_one() {
         on.fake.platform().expire_access_tokens();
         publish(&on, 1).await;
     }
+    on.reconnect().await;
+    on.fake.platform().expire_access_tokens();
+    publish(&on, 1).await;
 
     let bluesky = on.fake.platform();
-    assert_eq!((bluesky.refreshes, bluesky.sessions), (2, 1));
+    assert_eq!((bluesky.refreshes, bluesky.sessions), (3, 2));
 }
 
 #[tokio::test]

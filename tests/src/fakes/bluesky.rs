@@ -22,7 +22,7 @@ pub struct Bluesky {
     pub revoked: bool,
     /// A refresh token that is used twice revokes everything.
     pub revokes_on_reuse: bool,
-    /// A refresh gives only an access token, and the refresh token stays good.
+    /// A login or refresh gives only an access token, and the refresh token stays good.
     pub omits_refresh_token: bool,
     /// Logins that succeeded.
     pub sessions: usize,
@@ -106,7 +106,7 @@ impl Bluesky {
             return error(401, "AuthenticationRequired", "Invalid identifier or password");
         }
         self.sessions += 1;
-        self.issue(true)
+        self.issue(!self.omits_refresh_token)
     }
 
     fn refresh(&mut self, call: &Call) -> Response {

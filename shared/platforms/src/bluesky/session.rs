@@ -118,6 +118,15 @@ impl Session {
         Self { access_token: tokens.access_jwt, refresh_token, ..self }
     }
 
+    /// Keeps the old refresh token if the login gave none, unless that would send it to another server.
+    pub fn following(self, old: Self) -> Self {
+        if self.refresh_token.is_empty() && (&self.pds, &self.did) == (&old.pds, &old.did) {
+            Self { refresh_token: old.refresh_token, ..self }
+        } else {
+            self
+        }
+    }
+
     pub async fn profile(&self, access: &Access<'_>) -> Result<Profile, CallError> {
         Ok(self.describe(access).await?.json::<Identity>()?.profile()?)
     }
