@@ -1,4 +1,4 @@
-//! What would make MiniJinja panic, which ends the process. Each is refused before it gets there.
+//! What would make MiniJinja panic. Each is refused before it gets there, with its cause.
 
 use minijinja::machinery::{Instruction, Instructions, ast::Stmt};
 use minijinja::value::{Rest, ValueOrKwargs};
