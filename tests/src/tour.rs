@@ -1,6 +1,6 @@
 //! Finds an address for each page in the dashboard's table of routes, by following links as a person would.
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 use reqwest::Method;
 
@@ -14,10 +14,12 @@ pub struct Tour {
     pub stops: BTreeMap<String, String>,
     /// The routes that nothing links to.
     pub unreached: Vec<String>,
+    /// What is wrong with each link that leads nowhere.
+    pub broken: BTreeSet<String>,
 }
 
 impl Tour {
-    /// `visitor` carries a session's cookie, and `base` is `/o/{org}/{mode}`. A broken link fails the tour.
+    /// `visitor` carries a session's cookie, and `base` is `/o/{org}/{mode}`.
     pub async fn take(visitor: &Api, base: &str) -> Self {
         let gets = crier_dashboard::routes().into_iter().filter(|route| route.method == Method::GET);
         let routes: Vec<String> = gets.map(|route| route.path).collect();
@@ -26,11 +28,12 @@ impl Tour {
             direct.filter(|path| !path.contains('{')).map(|path| (path, None)).collect();
 
         let (mut stops, mut seen) = (BTreeMap::new(), HashMap::<_, HashSet<String>>::new());
+        let mut broken = BTreeSet::new();
         while let Some((address, from)) = ahead.pop_front() {
             let (path, query) = address.split_once('?').unwrap_or((&address, ""));
             let matching = routes.iter().filter(|route| matches(route, path));
             let Some(route) = matching.min_by_key(|route| route.matches('{').count()) else {
-                assert!(!path.starts_with("/o/"), "{from:?} links to {address}, which has no route");
+                broken.extend(path.starts_with("/o/").then(|| format!("{path} has no route")));
                 continue;
             };
             let names: Vec<_> =
@@ -41,10 +44,9 @@ impl Tour {
             }
             let reply = visitor.get(&address).await;
             // A route that nothing links to bare may need a query, or another role.
-            assert!(
-                reply.status < from.as_ref().map_or(500, |_| 400),
-                "{from:?} links to {address}: {reply}"
-            );
+            if reply.status >= from.as_ref().map_or(500, |_| 400) {
+                broken.insert(format!("{address}, linked from {from:?}, answers {}", reply.status));
+            }
             if reply.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) && reply.is_ok()
             {
                 ahead.extend(links(&reply.text()).map(|link| (link, Some(address.clone()))));
@@ -54,7 +56,7 @@ impl Tour {
             }
         }
         let unreached = routes.iter().filter(|route| seen.keys().all(|(reached, _)| reached != route));
-        Self { stops, unreached: unreached.cloned().collect() }
+        Self { stops, unreached: unreached.cloned().collect(), broken }
     }
 }
 
