@@ -42,14 +42,21 @@ impl Tour {
             if alike.len() == MOST_ALIKE || !alike.insert(address.clone()) {
                 continue;
             }
-            let reply = visitor.get(&address).await;
+            // Only pages are read to their end, since an export can be long.
+            let reply = visitor.request(Method::GET, &address).send().await.expect("a reply");
+            let status = reply.status().as_u16();
             // A route that nothing links to bare may need a query, or another role.
-            if reply.status >= from.as_ref().map_or(500, |_| 400) {
-                broken.insert(format!("{address}, linked from {from:?}, answers {}", reply.status));
+            if status >= from.as_ref().map_or(500, |_| 400) {
+                broken.insert(format!("{address}, linked from {from:?}, answers {status}"));
             }
-            if reply.header("content-type").is_some_and(|kind| kind.starts_with("text/html")) && reply.is_ok()
+            if status == 200
+                && reply
+                    .headers()
+                    .get("content-type")
+                    .is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
             {
-                ahead.extend(links(&reply.text()).map(|link| (link, Some(address.clone()))));
+                let page = reply.text().await.expect("a page");
+                ahead.extend(links(&page).map(|link| (link, Some(address.clone()))));
                 if alike.len() == 1 {
                     stops.insert(address, route.clone());
                 }
