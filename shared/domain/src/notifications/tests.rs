@@ -82,6 +82,27 @@ fn a_channel_is_news_once_a_day() {
     assert!(!reminder.is_due(now + (DAY - MINUTE)) && reminder.is_due(now + DAY));
 }
 
+/// People's events and states as they are in installations' logs. They must stay readable.
+#[test]
+fn stored_events_and_states_read_and_write_as_they_always_have() {
+    fn check<A: Aggregate>(samples: &serde_json::Value) {
+        let (sample, mut state) = (&samples[A::KIND], A::default());
+        let events: Vec<A::Event> = serde_json::from_value(sample["events"].clone()).unwrap();
+        events.iter().for_each(|event| state.evolve(event, Time::default()));
+        assert_eq!(serde_json::json!({"events": events, "state": state}), *sample, "{}", A::KIND);
+    }
+    let samples = serde_json::from_str(include_str!("stored.json")).unwrap();
+    check::<crate::users::User>(&samples);
+    check::<Member>(&samples);
+    check::<crate::members::Owners>(&samples);
+    check::<crate::invitations::Invitation>(&samples);
+    check::<Preferences>(&samples);
+    check::<Notice>(&samples);
+    check::<Reminder>(&samples);
+    check::<Inbox>(&samples);
+    check::<MailQueue>(&samples);
+}
+
 proptest! {
     #![proptest_config(crate::seeded())]
 
