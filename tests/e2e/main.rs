@@ -1,5 +1,6 @@
 //! Crier as its users meet it: real processes, on real NATS and Postgres. One module for each subject.
 
+mod access;
 mod admin;
 mod api;
 mod channels;
@@ -11,6 +12,7 @@ mod faults;
 mod library_pages;
 mod media;
 mod operator;
+mod people;
 mod platforms;
 mod posts;
 mod recovery;

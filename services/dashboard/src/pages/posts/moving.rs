@@ -24,6 +24,7 @@ struct Move<'a> {
 }
 
 async fn ask(v: Visit) -> Result {
+    v.caller.require(Scope::PostsWrite)?;
     let post = v.app.post(&v.caller, v.id()?).await?;
     let at = post.time().map(|at| to_input(at, &v.zone(Some(post.brand)))).unwrap_or_default();
     render(&v, post, &Form::of([("publish_at", at.as_str()), ("calendar", v.query.get("calendar"))])).await
