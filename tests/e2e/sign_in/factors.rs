@@ -54,3 +54,23 @@ async fn the_right_password_does_not_buy_more_guesses_at_the_code() {
 
     answer(&browser, &code(&key, 1)).await.shows(429, "too many wrong tries");
 }
+
+#[tokio::test]
+async fn an_org_that_requires_a_second_factor_is_closed_to_members_without_one() {
+    let world = World::start().await;
+    let (owner, viewer, base) =
+        (world.member("owner").await, world.member("viewer").await, world.base("test"));
+    enrol(&owner).await;
+    owner.post(format!("{base}/settings"), &[("name", "Acme"), ("require_mfa", "on")]).await.location();
+
+    viewer.get(&base).await.shows(403, "needs a second factor");
+    viewer.get("/").await.shows(200, "No organization yet");
+    enrol(&viewer).await;
+    assert_eq!(viewer.get(&base).await.status, 200);
+    viewer.post("/account/authenticator/remove", &[]).await.location();
+    assert_eq!(viewer.get(&base).await.status, 403);
+
+    world.run(&["admin", "users", "reset-mfa", &owner.email]).await.ok();
+    assert!(!is_signed_in(&owner).await);
+    assert_eq!(owner.try_password(PASSWORD).await.location(), "/");
+}
