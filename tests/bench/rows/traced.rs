@@ -21,6 +21,8 @@ async fn run(plan: &Plan) -> Result<Vec<Figure>> {
         ("OTEL_EXPORTER_OTLP_ENDPOINT", &collector.url),
         ("OTEL_TRACES_SAMPLER", "parentbased_traceidratio"),
         ("OTEL_TRACES_SAMPLER_ARG", "0.01"),
+        // The default of 5 s can outlast a short run.
+        ("OTEL_BSP_SCHEDULE_DELAY", "1000"),
     ];
     // In this order, a machine that slows down or speeds up favours neither.
     let rates =
