@@ -34,6 +34,8 @@ CREATE TABLE post_texts (
     labels uuid[],
     -- The rendered text in lower case.
     search text NOT NULL,
+    -- Keys for the searches that are too short for a trigram.
+    short_terms integer[] NOT NULL DEFAULT '{}',
     text bytea NOT NULL,
     template uuid,
     PRIMARY KEY (org, mode, position),
@@ -41,6 +43,7 @@ CREATE TABLE post_texts (
 );
 CREATE INDEX post_texts_by_label ON post_texts USING gin (labels) WHERE labels IS NOT NULL;
 CREATE INDEX post_texts_by_search ON post_texts USING gin (search gin_trgm_ops);
+CREATE INDEX post_texts_by_short_term ON post_texts USING gin (short_terms);
 
 CREATE TABLE attempts (
     org uuid NOT NULL,

@@ -11,6 +11,7 @@ CREATE TABLE newsletters (
     subject text NOT NULL,
     -- The subject in lower case.
     search text NOT NULL,
+    short_terms integer[] NOT NULL,
     -- The accounts that it is still to be sent from.
     waiting_on uuid[] NOT NULL,
     sent_at bigint,
@@ -25,4 +26,5 @@ CREATE INDEX newsletters_by_brand ON newsletters (brand, mode, position);
 CREATE INDEX newsletters_by_status ON newsletters (status, org, mode, position);
 CREATE INDEX newsletters_by_sent_at ON newsletters (brand, mode, sent_at) WHERE sent_at IS NOT NULL;
 CREATE INDEX newsletters_by_search ON newsletters USING gin (search gin_trgm_ops);
+CREATE INDEX newsletters_by_short_term ON newsletters USING gin (short_terms);
 CREATE INDEX newsletters_waiting ON newsletters (org) WHERE waiting_on <> '{}';

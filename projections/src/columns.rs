@@ -12,6 +12,11 @@ pub fn column<'a, R: 'a, T>(rows: impl IntoIterator<Item = &'a R>, value: impl F
     rows.into_iter().map(value).collect()
 }
 
+/// `UNNEST` cannot carry an array in each row, but it can carry the text of one.
+pub fn array(numbers_or_ids: Vec<impl ToString>) -> String {
+    format!("{{{}}}", column(&numbers_or_ids, ToString::to_string).join(","))
+}
+
 /// `None` is what both modes share.
 pub fn mode(mode: Option<Mode>) -> i16 {
     match mode {

@@ -12,7 +12,7 @@ use sqlx::PgConnection;
 
 use crate::columns::{self, column, from_json};
 use crate::paging::{Window, fetch_window};
-use crate::search::searchable;
+use crate::search::{searchable, short_terms};
 use crate::{Projection, Projections, Result, Search, Tenant, WriteError};
 
 /// Each one's first position in the batch, and its last state.
@@ -41,11 +41,14 @@ impl Projection for Rows {
             searchable(&format!("{}\n{}", media.filename.as_deref().unwrap_or_default(), media.asset.alt))
         };
         sqlx::query!(
-            "INSERT INTO media (org, id, brand, position, mode, deleted, state, search)
-             SELECT * FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::int8[], $5::int2[], $6::bool[], $7::bytea[],
-                                  $8::text[])
+            "INSERT INTO media (org, id, brand, position, mode, deleted, state, search, short_terms)
+             SELECT org, id, brand, position, mode, deleted, state, search, short_terms::int4[]
+             FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::int8[], $5::int2[], $6::bool[], $7::bytea[],
+                         $8::text[], $9::text[])
+                  AS batch (org, id, brand, position, mode, deleted, state, search, short_terms)
              ON CONFLICT (org, id) DO UPDATE
-             SET deleted = excluded.deleted, state = excluded.state, search = excluded.search",
+             SET deleted = excluded.deleted, state = excluded.state, search = excluded.search,
+                 short_terms = excluded.short_terms",
             &column(rows.keys(), |(org, _)| org.uuid()),
             &column(rows.keys(), |(_, id)| *id),
             &column(rows.values(), |(_, media)| media.brand.uuid()),
@@ -54,6 +57,7 @@ impl Projection for Rows {
             &column(rows.values(), |(_, media)| media.is_gone()),
             &column(rows.values(), |(_, media)| columns::json(media)),
             &column(rows.values(), |(_, media)| words(media)),
+            &Vec::from_iter(rows.iter().map(|((org, _), (_, media))| short_terms(*org, &words(media)))),
         )
         .execute(db)
         .await?;
@@ -83,6 +87,7 @@ impl Projections {
             )
             .fetch_optional(&self.pool)
         });
+        let terms = search.short_terms(tenant.org);
         let rows = fetch_window!(
             Stored,
             window.await?,
@@ -91,6 +96,7 @@ impl Projections {
                 "SELECT state FROM media
                  WHERE org = $4 AND mode = $5 AND NOT deleted AND position > $1 AND position < $2
                    AND ($6::uuid IS NULL OR brand = $6) AND ($7::text IS NULL OR search LIKE $7)
+                   AND ($8::int4[] IS NULL OR short_terms @> $8 AND short_terms && $8)
                  ORDER BY position",
                 "LIMIT $3"
             ],
@@ -98,6 +104,7 @@ impl Projections {
             mode,
             brand.map(TypedId::uuid),
             search.pattern(),
+            terms.as_deref(),
         )?;
         Ok(paging.page(rows.iter().map(|row| from_json(&row.state)).collect::<Result<Vec<_>>>()?))
     }

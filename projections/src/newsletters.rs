@@ -13,7 +13,7 @@ use sqlx::PgConnection;
 use crate::columns::{self, column, from_json};
 use crate::database::refusal;
 use crate::paging::{Window, fetch_window};
-use crate::search::searchable;
+use crate::search::{searchable, short_terms};
 use crate::{Projection, Projections, Result, Search, Tenant, WriteError};
 
 #[derive(Default)]
@@ -56,19 +56,21 @@ impl Projection for Rows {
         }
         let waiting_on = |row: &Row| {
             let open = row.issue.deliveries.iter().filter(|delivery| delivery.is_open());
-            open.map(|delivery| delivery.account.uuid().to_string()).collect::<Vec<_>>().join(",")
+            columns::array(open.map(|delivery| delivery.account.uuid()).collect())
         };
         sqlx::query!(
             "INSERT INTO newsletters (org, id, brand, mode, position, latest, status, subject, waiting_on, sent_at, results,
-                                      search, is_read)
-             SELECT org, id, brand, mode, position, latest, status, subject, string_to_array(waiting_on, ',')::uuid[], sent_at, results,
-                    search, is_read
+                                      search, is_read, short_terms)
+             SELECT org, id, brand, mode, position, latest, status, subject, waiting_on::uuid[], sent_at, results,
+                    search, is_read, short_terms::int4[]
              FROM UNNEST($1::uuid[], $2::uuid[], $3::uuid[], $4::int2[], $5::int8[], $6::int8[], $7::text[], $8::text[],
-                         $9::text[], $10::int8[], $11::bytea[], $12::text[], $13::bool[])
-                  AS batch (org, id, brand, mode, position, latest, status, subject, waiting_on, sent_at, results, search, is_read)
+                         $9::text[], $10::int8[], $11::bytea[], $12::text[], $13::bool[], $14::text[])
+                  AS batch (org, id, brand, mode, position, latest, status, subject, waiting_on, sent_at, results, search, is_read,
+                            short_terms)
              ON CONFLICT (org, id) DO UPDATE SET latest = excluded.latest, status = excluded.status,
                  subject = coalesce(nullif(excluded.subject, ''), newsletters.subject),
                  search = coalesce(nullif(excluded.search, ''), newsletters.search), is_read = excluded.is_read,
+                 short_terms = CASE excluded.subject WHEN '' THEN newsletters.short_terms ELSE excluded.short_terms END,
                  waiting_on = excluded.waiting_on, sent_at = excluded.sent_at, results = excluded.results",
             &column(rows.keys(), |(org, _)| org.uuid()),
             &column(rows.keys(), |(_, id)| *id),
@@ -83,6 +85,7 @@ impl Projection for Rows {
             &column(rows.values(), |row| row.issue.results().as_ref().map(columns::json)) as &[Option<Vec<u8>>],
             &column(rows.values(), |row| searchable(&row.subject)),
             &column(rows.values(), |row| row.issue.is_read()),
+            &Vec::from_iter(rows.iter().map(|((org, _), row)| short_terms(*org, &searchable(&row.subject)))),
         )
         .execute(db)
         .await?;
@@ -126,6 +129,7 @@ impl Projections {
             let row = row.fetch_optional(&self.pool).await?;
             Ok(row.filter(|row| row.mode == mode).map(|row| row.position))
         });
+        let terms = search.short_terms(tenant.org);
         let rows = fetch_window!(
             Listed,
             window.await?,
@@ -135,6 +139,7 @@ impl Projections {
                  WHERE org = $4 AND mode = $5 AND position > $1 AND position < $2
                    AND ($6::uuid IS NULL OR brand = $6) AND ($7::text IS NULL OR status = $7)
                    AND ($8::text IS NULL OR search LIKE $8)
+                   AND ($9::int4[] IS NULL OR short_terms @> $9 AND short_terms && $9)
                  ORDER BY position",
                 "LIMIT $3"
             ],
@@ -143,6 +148,7 @@ impl Projections {
             brand.map(TypedId::uuid),
             status.map(<&str>::from),
             search.pattern(),
+            terms.as_deref(),
         )?;
         Ok(paging.page(rows.iter().map(|row| row.latest as Position).collect::<Vec<_>>()))
     }

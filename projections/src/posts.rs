@@ -14,7 +14,7 @@ use strum::VariantNames;
 use crate::columns::{self, column, from_json};
 use crate::database::refusal;
 use crate::paging::{Window, fetch_window};
-use crate::search::searchable;
+use crate::search::{searchable, short_terms};
 use crate::{Projection, Projections, Result, Search, Tenant, WriteError};
 
 /// A search within a brand or status tries this many of its posts first, since a common word would otherwise be
@@ -52,11 +52,6 @@ fn labels<'a>(org: OrgId, pairs: impl Iterator<Item = (&'a String, &'a String)>)
         PostId::derive(&[org.uuid().as_bytes(), key.as_bytes(), value.as_bytes()]).uuid()
     };
     Some(pairs.map(digest).collect::<Vec<_>>()).filter(|digests| !digests.is_empty())
-}
-
-/// `UNNEST` cannot carry an array in each row, but it can carry the text of one.
-fn array_literal(ids: Vec<Uuid>) -> String {
-    format!("{{{}}}", column(&ids, Uuid::to_string).join(","))
 }
 
 fn calendar_time(post: &Post) -> Option<i64> {
@@ -117,25 +112,27 @@ impl Projection for Rows {
         if self.texts.is_empty() {
             return Ok(());
         }
+        let words = column(self.texts.values(), |text| searchable(&text.renditions.concat().join("\n")));
         sqlx::query!(
-            "INSERT INTO post_texts (org, post, position, mode, labels, search, text, template)
-             SELECT org, id, post.position, post.mode, labels::uuid[], search, text, template
-             FROM UNNEST($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[], $6::uuid[])
-                  AS new (org, id, labels, search, text, template),
+            "INSERT INTO post_texts (org, post, position, mode, labels, search, text, template, short_terms)
+             SELECT org, id, post.position, post.mode, labels::uuid[], search, text, template, short_terms::int4[]
+             FROM UNNEST($1::uuid[], $2::uuid[], $3::text[], $4::text[], $5::bytea[], $6::uuid[], $7::text[])
+                  AS new (org, id, labels, search, text, template, short_terms),
                   LATERAL (SELECT position, mode FROM posts WHERE org = new.org AND id = new.id LIMIT 1) post
              ON CONFLICT (org, mode, position) DO UPDATE
              SET labels = excluded.labels, search = excluded.search, text = excluded.text,
-                 template = excluded.template",
+                 template = excluded.template, short_terms = excluded.short_terms",
             &column(self.texts.keys(), |(org, _)| org.uuid()),
             &column(self.texts.keys(), |(_, id)| *id),
             &Vec::from_iter(
                 self.texts
                     .iter()
-                    .map(|((org, _), text)| labels(*org, text.metadata.0.iter()).map(array_literal))
+                    .map(|((org, _), text)| labels(*org, text.metadata.0.iter()).map(columns::array))
             ) as _,
-            &column(self.texts.values(), |text| searchable(&text.renditions.concat().join("\n"))),
+            &words,
             &column(self.texts.values(), columns::json),
             &column(self.texts.values(), |text| text.template.as_ref().map(|used| used.id.uuid())) as _,
+            &Vec::from_iter(self.texts.keys().zip(&words).map(|((org, _), words)| short_terms(*org, words))),
         )
         .execute(db)
         .await?;
@@ -179,7 +176,7 @@ impl Projections {
         let (brand, status) =
             (filter.brand.map(TypedId::uuid), filter.status.map(|status| status.to_string()));
         let labels = labels(tenant.org, filter.metadata.iter().map(|(key, value)| (key, value)));
-        let pattern = filter.search.pattern();
+        let (pattern, terms) = (filter.search.pattern(), filter.search.short_terms(tenant.org));
         let page = |rows: Vec<Stored>| {
             Ok(paging.page(rows.into_iter().map(Stored::read).collect::<Result<Vec<_>>>()?))
         };
@@ -208,10 +205,11 @@ impl Projections {
                                 AND position > $1 AND position < $2 ORDER BY position",
                     "LIMIT $10)) found ORDER BY position",
                     "LIMIT $10) p,
-                     LATERAL (SELECT labels, search, text FROM post_texts
+                     LATERAL (SELECT labels, search, short_terms, text FROM post_texts
                               WHERE org = p.org AND mode = p.mode AND position = p.position LIMIT 1) t
                      WHERE org = $4
                        AND ($8::uuid[] IS NULL OR labels @> $8) AND ($9::text IS NULL OR search LIKE $9)
+                       AND ($11::int4[] IS NULL OR short_terms @> $11)
                      ORDER BY position",
                     "LIMIT $3"
                 ],
@@ -222,14 +220,15 @@ impl Projections {
                 labels.as_deref(),
                 pattern.as_deref(),
                 if reads_text { TEXTS_TRIED } else { window.limit },
+                terms.as_deref(),
             )?;
             let is_short = reads_text && (rows.len() as i64) < window.limit;
             if !is_short || !self.has_untried_posts(tenant, brand, &statuses, window).await? {
                 return page(rows);
             }
         }
-        // The planner takes a label that it has not sampled to be on one post in 200, and would look through
-        // them all for it. Asked twice, it expects so few that it uses the index.
+        // The planner takes a label or a term that it has not sampled to be on one post in 200, and would look
+        // through them all for it. Asked twice, it expects so few that it uses the index.
         page(fetch_window!(
             Stored,
             window,
@@ -242,6 +241,7 @@ impl Projections {
                    AND ($6::uuid IS NULL OR brand = $6) AND ($7::text IS NULL OR status = $7)
                    AND ($8::uuid[] IS NULL OR labels @> $8 AND labels && $8)
                    AND ($9::text IS NULL OR search LIKE $9)
+                   AND ($10::int4[] IS NULL OR short_terms @> $10 AND short_terms && $10)
                  ORDER BY position",
                 "LIMIT $3"
             ],
@@ -251,6 +251,7 @@ impl Projections {
             status,
             labels.as_deref(),
             pattern,
+            terms.as_deref(),
         )?)
     }
 

@@ -92,6 +92,38 @@ async fn posts_are_found_by_their_latest_text_labels_brand_and_status() {
 }
 
 #[tokio::test]
+async fn a_short_search_finds_latin_letters_as_a_word_and_anything_else_anywhere() {
+    let mut story = Story::new();
+    let said = story.post("She said: 100% C++", &[]);
+    let tokyo = story.post("東京都で使うAI🎉 (v2.4)", &[]);
+    let edited = story.post("AI, в Москве", &[]);
+    story.edit(edited, "Go, в Москве", &[]);
+    let (db, _postgres) = projected(&story).await;
+
+    for (text, expected) in [
+        ("ai", vec![tokyo]),
+        ("V2", vec![tokyo]),
+        ("go", vec![edited]),
+        ("京", vec![tokyo]),
+        ("京都", vec![tokyo]),
+        ("都京", vec![]),
+        ("🎉", vec![tokyo]),
+        ("СК", vec![edited]),
+        ("0%", vec![said]),
+        ("c++", vec![said]),
+        ("e s", vec![said]),
+    ] {
+        for brand in [None, Some(story.brand)] {
+            assert_eq!(
+                found(&db, story.tenant, PostFilter { brand, ..search(text) }).await,
+                expected,
+                "{text}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_search_within_a_brand_reaches_past_the_posts_that_it_tries_first() {
     let mut story = Story::new();
     let oldest = story.post("needle", &[]);
@@ -256,10 +288,13 @@ async fn neither_writing_nor_listing_reads_a_whole_table() {
         labelled(&[("all", "yes")]),
         PostFilter { brand: Some(first_brand), ..Default::default() },
         PostFilter { status: Some(PostStatus::Scheduled), ..Default::default() },
-        PostFilter { status: Some(PostStatus::Scheduled), ..search("s") },
+        PostFilter { status: Some(PostStatus::Scheduled), ..search("sec") },
         PostFilter { status: Some(PostStatus::Published), brand: Some(first_brand), ..Default::default() },
     ] {
         assert!(!found(&db, tenant, filter).await.is_empty());
+    }
+    for absent in ["qz", "e", "東京", "🎉", "!!!"] {
+        assert_eq!(found(&db, tenant, search(absent)).await, []);
     }
     db.events(tenant, &[], &Search::default(), paging).await.unwrap();
     db.events(tenant, &["post.updated"], &Search::default(), paging).await.unwrap();
