@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use crier_domain::ids::OrgId;
 use crier_domain::record::SUBJECT_PREFIX;
-use tokio::time::{Instant, sleep};
 
 use crate::read::MAX_RUN;
 use crate::{Log, Position, Result};
@@ -23,10 +22,7 @@ impl Log {
             let end = self.end().await? + 1;
             let windows = (0..end.saturating_sub(first.sequence).div_ceil(WINDOW)).rev();
             for from in windows.map(|window| first.sequence + window * WINDOW) {
-                let began = Instant::now();
                 let positions = self.positions_under(&prefix, from..from + WINDOW).await?;
-                // Appends waited for that read, so they get as long to themselves.
-                sleep(began.elapsed()).await;
                 for position in positions.into_iter().rev() {
                     self.0.store.delete(position).await?;
                 }
@@ -37,17 +33,12 @@ impl Log {
 
     async fn positions_under(&self, prefix: &str, mut rest: Range<Position>) -> Result<Vec<Position>> {
         let mut found = Vec::new();
-        while !rest.is_empty()
-            && let Some(first) = self.0.store.next(">", rest.start).await?
-            && first.sequence < rest.end
-        {
-            let count = (rest.end - first.sequence) as usize;
-            for stored in self.run_from(first, count).await {
-                rest.start = stored.sequence + 1;
-                if stored.sequence < rest.end && stored.subject.starts_with(prefix) {
-                    found.push(stored.sequence);
-                }
-            }
+        while !rest.is_empty() {
+            let run = self.stretch(rest.start).await?;
+            rest.start = run.last().map_or(rest.end, |last| last.sequence + 1);
+            let own =
+                run.iter().filter(|stored| stored.sequence < rest.end && stored.subject.starts_with(prefix));
+            found.extend(own.map(|stored| stored.sequence));
         }
         Ok(found)
     }

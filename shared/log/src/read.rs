@@ -9,7 +9,7 @@ use crier_domain::record::{SUBJECT_PREFIX, subject};
 use crier_domain::{Aggregate, Record, Time};
 use futures::StreamExt;
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::link::{Failure, REPLY_TIMEOUT};
 use crate::store::{Query, Stored};
@@ -17,7 +17,7 @@ use crate::streams::LOG;
 use crate::{Loaded, Log, Position, Result};
 
 const MAX_PAGE_BYTES: usize = 4 << 20;
-/// A server stores nothing while it sends a run, which takes it about 3 ms at this length.
+/// A server stores nothing while it sends a run, so runs are short.
 pub(crate) const MAX_RUN: usize = 128;
 /// A server stores nothing while it searches by subject, which takes about a second for a million messages.
 /// So it is asked to only this near the end. Further back, every message is fetched and sifted here.
@@ -102,13 +102,12 @@ impl Log {
                 page.next += 1;
                 Some(record).filter(|record| record.org == org)
             } else {
-                // For a filtered batch the server first counts every match to the end of the log.
-                // So the filter only finds where the org goes on, and the batch has none.
-                let (next_by_subj, count) =
-                    if last < end { (">", MAX_RUN) } else { (&*filter, limit - page.records.len()) };
-                match self.0.store.get(Query::Next { seq: page.next, next_by_subj }).await? {
-                    Some(first) => run = self.run_from(first, count).await.into_iter(),
-                    None => page.next = self.cached_tail(page.next + 1, end).unwrap_or(end + 1),
+                run = match last < end {
+                    true => self.stretch(page.next).await?.into_iter(),
+                    false => self.run(&filter, page.next, limit - page.records.len()).await?.into_iter(),
+                };
+                if run.len() == 0 {
+                    page.next = self.cached_tail(page.next + 1, end).unwrap_or(end + 1);
                 }
                 None
             };
@@ -125,8 +124,19 @@ impl Log {
         (from..=followed).rev().take_while(|position| self.0.cache.at(*position).is_some()).last()
     }
 
-    /// `first`, and as many of the messages straight after it as some replica hands over.
-    pub(crate) async fn run_from(&self, first: Stored, count: usize) -> Vec<Stored> {
+    /// One step of a long walk through every org's messages; empty at the log's end.
+    pub(crate) async fn stretch(&self, from: Position) -> Result<Vec<Stored>> {
+        let began = Instant::now();
+        let run = self.run(">", from, MAX_RUN).await?;
+        // Appends waited for that read, so they get as long to themselves.
+        sleep(began.elapsed()).await;
+        Ok(run)
+    }
+
+    /// The next message that matches, and as many of those straight after it as some replica hands over.
+    /// For a filtered batch, the server would first count every match to the end of the log.
+    async fn run(&self, filter: &str, from: Position, count: usize) -> Result<Vec<Stored>> {
+        let Some(first) = self.0.store.next(filter, from).await? else { return Ok(Vec::new()) };
         let request =
             json!({ "seq": first.sequence + 1, "batch": count.min(MAX_RUN), "max_bytes": MAX_PAGE_BYTES });
         let mut run = vec![first];
@@ -151,7 +161,7 @@ impl Log {
         if let Err(failure) = self.0.link.while_up(exchange).await {
             tracing::debug!(%failure, "a batch read was cut short");
         }
-        run
+        Ok(run)
     }
 
     async fn fetch(&self, query: Query<'_>) -> Result<Option<Arc<Record>>> {

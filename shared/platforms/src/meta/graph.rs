@@ -28,6 +28,25 @@ pub struct Created {
     pub id: String,
 }
 
+/// One page of an edge.
+#[derive(Deserialize)]
+pub struct Page<T> {
+    pub data: Vec<T>,
+    #[serde(default)]
+    paging: Value,
+}
+
+impl<T> Page<T> {
+    /// Only this tells: the last page has a cursor too, and an earlier one may have no rows.
+    pub fn has_next(&self) -> bool {
+        !self.paging["next"].is_null()
+    }
+
+    pub fn cursor(&self) -> Option<String> {
+        self.paging["cursors"]["after"].as_str().map(String::from)
+    }
+}
+
 pub struct Graph<'a> {
     access: Access<'a>,
     base: Url,
@@ -88,6 +107,18 @@ impl<'a> Graph<'a> {
         query: &[(&str, &str)],
     ) -> Result<T, Failure> {
         self.send(self.request(Method::GET, path, query), Effect::Repeatable).await
+    }
+
+    /// The page after a cursor, or the first.
+    pub async fn page<T: DeserializeOwned>(
+        &self,
+        edge: &[&str],
+        query: &[(&str, &str)],
+        after: Option<&str>,
+        max_bytes: usize,
+    ) -> Result<Page<T>, Failure> {
+        let query = Vec::from_iter(query.iter().copied().chain(after.map(|cursor| ("after", cursor))));
+        self.send(self.request(Method::GET, edge, &query).max_reply(max_bytes), Effect::Repeatable).await
     }
 
     /// Sends the members of `fields` that are not null as a form, with JSON for what is not text.

@@ -3,7 +3,6 @@
 //! A Page's token does not expire if it was got with a person's long-lived one.
 
 use crier_domain::attempt::Failure;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::graph::{FACEBOOK, Graph};
@@ -11,6 +10,7 @@ use crate::Access;
 use crate::oauth::{Provider, Swap};
 
 const MAX_LISTS: usize = 5;
+const MAX_LIST_BYTES: usize = 1 << 20;
 
 pub const LOGIN: Provider = Provider {
     authorize: "https://www.facebook.com/v27.0/dialog/oauth",
@@ -32,19 +32,13 @@ pub const LOGIN: Provider = Provider {
 
 /// The Pages on which the person may post, each with its token and with `fields`.
 pub async fn of_person(access: &Access<'_>, fields: &str) -> Result<Vec<(String, Value)>, Failure> {
-    #[derive(Deserialize)]
-    struct List {
-        data: Vec<Value>,
-        #[serde(default)]
-        paging: Value,
-    }
     let (graph, fields) = (Graph::new(access, FACEBOOK)?, format!("access_token,tasks,{fields}"));
     let (mut pages, mut after) = (Vec::new(), None::<String>);
     for _ in 0..MAX_LISTS {
-        let mut query = vec![("fields", &*fields), ("limit", "100")];
-        query.extend(after.as_deref().map(|cursor| ("after", cursor)));
-        let List { data, paging } = graph.get(&["me", "accounts"], &query).await?;
-        for page in data {
+        let query = [("fields", &*fields), ("limit", "100")];
+        let list = graph.page::<Value>(&["me", "accounts"], &query, after.as_deref(), MAX_LIST_BYTES).await?;
+        after = list.cursor().filter(|_| list.has_next());
+        for page in list.data {
             let may_post = page["tasks"]
                 .as_array()
                 .is_none_or(|tasks| tasks.iter().any(|task| task == "CREATE_CONTENT"));
@@ -52,8 +46,6 @@ pub async fn of_person(access: &Access<'_>, fields: &str) -> Result<Vec<(String,
                 pages.push((token, page));
             }
         }
-        // The last list has a cursor too.
-        after = paging["next"].as_str().and(paging["cursors"]["after"].as_str()).map(String::from);
         if after.is_none() {
             break;
         }

@@ -4,13 +4,10 @@ use std::ops::RangeInclusive;
 
 use crier_domain::Time;
 use crier_domain::attempt::Failure;
-use crier_net::Method;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::graph::Graph;
 use crate::Part;
-use crate::call::Effect;
 
 /// A hundred of Facebook's longest posts, with every character escaped.
 const MAX_PAGE_BYTES: usize = 40 << 20;
@@ -25,13 +22,6 @@ pub struct Listing {
     pub edge: &'static str,
     /// The id, the text and the time.
     pub fields: &'static str,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    data: Vec<Listed>,
-    #[serde(default)]
-    paging: Value,
 }
 
 #[derive(Deserialize)]
@@ -57,21 +47,20 @@ impl Listing {
                 && essence(&post.text).eq(essence(part.text))
         };
         let (since, limit) = ((window.start().seconds() - 1).to_string(), PAGE.to_string());
-        let mut after = None::<String>;
+        let (account, mut after) = (graph.account()?, None::<String>);
+        let query = [("fields", self.fields), ("since", &since), ("limit", &limit)];
         for _ in 0..MAX_PAGES {
-            let mut query = vec![("fields", self.fields), ("since", &since), ("limit", &limit)];
-            query.extend(after.as_deref().map(|cursor| ("after", cursor)));
-            let request = graph.request(Method::GET, &[&graph.account()?, self.edge], &query);
-            let Page { data, paging } =
-                graph.send(request.max_reply(MAX_PAGE_BYTES), Effect::Repeatable).await?;
-            if let Some(post) = data.iter().find(|post| is_ours(post)) {
+            let page = graph
+                .page::<Listed>(&[&account, self.edge], &query, after.as_deref(), MAX_PAGE_BYTES)
+                .await?;
+            if let Some(post) = page.data.iter().find(|post| is_ours(post)) {
                 return Ok(Some(post.id.clone()));
             }
             // Threads gives a cursor with no `next`, on its last page too.
-            let goes_on = data.len() >= PAGE || paging["next"].is_string();
-            after = paging["cursors"]["after"].as_str().map(String::from);
-            if !goes_on || after.is_none() || data.last().is_some_and(|post| post.timestamp < *window.start())
-            {
+            let goes_on = page.data.len() >= PAGE || page.has_next();
+            let is_past = page.data.last().is_some_and(|post| post.timestamp < *window.start());
+            after = page.cursor().filter(|_| goes_on && !is_past);
+            if after.is_none() {
                 break;
             }
         }

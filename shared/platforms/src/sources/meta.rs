@@ -5,13 +5,12 @@ use crier_domain::Refusal;
 use crier_domain::attempt::Failure;
 use crier_domain::days::{Day, Days};
 use crier_domain::sources::{AdRow, Ads, Link};
-use crier_net::{Client, Method};
+use crier_net::Client;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::replies::{self, MAX_PAGE_BYTES, MAX_PAGES, figure, unreadable};
 use super::{Connecting, Field, Found, Reader, Reading};
-use crate::call::Effect;
 use crate::meta::graph::{FACEBOOK, Graph};
 use crate::settings::unverified;
 use crate::{Access, Credentials};
@@ -35,13 +34,6 @@ struct Account {
     name: String,
     currency: String,
     timezone_name: String,
-}
-
-#[derive(Deserialize)]
-struct Page {
-    data: Vec<Insight>,
-    #[serde(default)]
-    paging: Value,
 }
 
 /// A count of nothing may be left out.
@@ -108,18 +100,16 @@ async fn insights(access: &Access<'_>, link: &Link, days: Days) -> Result<Vec<(D
     for _ in 0..MAX_PAGES {
         let mut query = vec![("level", "campaign"), ("fields", INSIGHTS), ("time_increment", "1")];
         query.extend([("limit", "500"), ("time_range", range.as_str())]);
-        query.extend(after.as_deref().map(|cursor| ("after", cursor)));
-        let request = graph.request(Method::GET, &[&link.external_id, "insights"], &query);
-        let Page { data, paging } = graph.send(request.max_reply(MAX_PAGE_BYTES), Effect::Repeatable).await?;
-        for insight in data {
+        let edge = [&*link.external_id, "insights"];
+        let page = graph.page::<Insight>(&edge, &query, after.as_deref(), MAX_PAGE_BYTES).await?;
+        let (has_next, next) = (page.has_next(), page.cursor());
+        for insight in page.data {
             rows.push(insight.into_row(link)?);
         }
-        // The last page has a cursor too, and an earlier one may have no rows.
-        if paging["next"].is_null() {
+        if !has_next {
             return Ok(rows);
         }
-        let next = paging["cursors"]["after"].as_str().filter(|next| Some(*next) != after.as_deref());
-        after = Some(next.ok_or_else(replies::partial)?.to_owned());
+        after = Some(next.filter(|next| Some(next) != after.as_ref()).ok_or_else(replies::partial)?);
     }
     Err(replies::too_many_rows())
 }
