@@ -75,6 +75,16 @@ impl Failure {
         Self { class, code: code.into(), message: message.replace(char::is_control, " "), retry_at: None }
     }
 
+    /// The message for a platform's error. `said` is its reason, in which it may have repeated one of the
+    /// request's `secrets`.
+    pub fn quote(status: u16, said: &str, secrets: &[&str]) -> String {
+        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
+        match secrets.fold(said.to_owned(), |said, secret| said.replace(secret, "…")) {
+            said if said.is_empty() => format!("The platform answered {status}."),
+            said => format!("The platform answered {status}: {said}"),
+        }
+    }
+
     /// What an attempt comes to if it is still open past its time.
     pub fn worker_lost(was_sending: bool) -> Self {
         let class = if was_sending { Class::Uncertain } else { Class::Transient };

@@ -81,15 +81,10 @@ impl Answer {
         serde_json::from_slice(&self.reply.body).unwrap_or_default()
     }
 
-    /// Classes an error by its status. `said` is the platform's reason, in which it may have
-    /// repeated one of the request's `secrets`.
+    /// Classes an error by its status, and [quotes](Failure::quote) the platform's reason.
     pub fn failure(&self, said: &str, secrets: &[&str]) -> Failure {
         let status = self.status();
-        let secrets = secrets.iter().filter(|secret| !secret.is_empty());
-        let message = match secrets.fold(said.to_owned(), |said, secret| said.replace(secret, "…")) {
-            said if said.is_empty() => format!("The platform answered {status}."),
-            said => format!("The platform answered {status}: {said}"),
-        };
+        let message = Failure::quote(status, said, secrets);
         match status {
             401 => Failure::new(Class::AuthRevoked, "auth_revoked", message),
             // The server gave up before it had the whole request.

@@ -7,6 +7,7 @@ use base64::prelude::*;
 use crier_app::App;
 use crier_domain::ids::{OrgId, SecretId};
 use crier_domain::record::Origin;
+use crier_domain::relay::hashing::Hasher;
 use crier_domain::relay::installation::{Installation, InstallationEvent};
 use crier_domain::{Problems, Refusal, TypedId};
 use crier_log::Tx;
@@ -16,7 +17,6 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::hashing::Hasher;
 use crate::{Relay, Result};
 
 pub struct IdentityKeys(Vec<KeyPair>);

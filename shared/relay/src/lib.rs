@@ -10,7 +10,6 @@ pub mod admin;
 pub mod channels;
 mod envelopes;
 pub mod gateways;
-mod hashing;
 pub mod heartbeat;
 pub mod identity;
 mod inbox;
@@ -26,6 +25,7 @@ use std::sync::Arc;
 use crier_app::{App, Caller};
 use crier_domain::ids::{OrgId, RequestId};
 use crier_domain::record::Origin;
+use crier_domain::relay::hashing::Hasher;
 use crier_domain::{Mode, Refusal, TypedId};
 use crier_log::{SetupError, Store};
 pub use envelopes::Metadata;
@@ -44,7 +44,7 @@ pub struct Parts {
     pub org: OrgId,
     pub settings: Settings,
     management: admin::Management,
-    hasher: hashing::Hasher,
+    hasher: Hasher,
     identity: identity::Cached,
     inbox: inbox::Inbox,
     nonces: Store,

@@ -15,6 +15,7 @@ use crier_domain::{Aggregate, Time, TypedId, View};
 
 use crate::log::{Loaded, Stored};
 use crate::scheduler::HORIZON;
+use crate::secrets;
 use crate::timeline::START;
 use crate::world::{STORM, World};
 
@@ -32,8 +33,10 @@ pub enum Promise {
     /// Nothing goes out early, unapproved or after it was canceled.
     OnlyAsAsked,
     ReplayAgrees,
+    PostgresIsDisposable,
     NobodyWaits,
     NothingCrosses,
+    NoSecret,
     AllWorkEnds,
 }
 
@@ -43,7 +46,7 @@ pub struct Breach {
     pub what: String,
 }
 
-pub fn at_the_end(world: &World) {
+pub fn at_the_end(world: &World, replays: bool) {
     let messages = world.log.messages.borrow();
     let log: Vec<&Stored> = messages.iter().map(|stored| &**stored).collect();
     if log.last().is_some_and(|last| last.at > START + STORM + TIME_TO_RECOVER) {
@@ -58,8 +61,8 @@ pub fn at_the_end(world: &World) {
     log.iter().for_each(|stored| check_start(world, stored));
     world.log.all::<Endpoint>().iter().for_each(|endpoint| check_webhooks(world, &log, endpoint));
     check_relay(world, &log);
-    // It doubles the cost of a seed, and what it finds depends little on the faults.
-    if world.dice.chance(0.2) {
+    secrets::check(world, &log);
+    if replays {
         check_replay(world, &log);
     }
 }

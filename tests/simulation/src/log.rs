@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use crier_domain::ids::{CommandId, OrgId, Uuid};
+use crier_domain::ids::{OrgId, Uuid};
 use crier_domain::posts::Post;
 use crier_domain::record::{Draft, Origin, Position, subject};
-use crier_domain::{Aggregate, Record, Time, TypedId, View};
+use crier_domain::{Actor, Aggregate, Record, Time, TypedId, View};
 
-use crate::world::Process;
+use crate::world::{Process, Sabotage};
 use crate::{people, scheduler};
 
 type Subject = (&'static str, Uuid);
@@ -119,9 +119,10 @@ impl Tx {
             return state;
         }
         events.iter().for_each(|event| state.evolve(event, time));
-        let next = state.clone();
+        let (next, command) = (state.clone(), self.process.dice.id());
+        let actor = if self.process.is_worker { Actor::System } else { Actor::Operator };
         let store = move |position, at| {
-            let (version, command, origin) = (version + 1, CommandId::default(), &Origin::default());
+            let (version, origin) = (version + 1, &Origin { actor, ..Origin::default() });
             let draft = Draft {
                 org,
                 id,
@@ -190,7 +191,7 @@ impl Process {
             let last = self.log.last.borrow().get(subject).map_or(0, |last| last.record.position);
             expected.is_some_and(|expected| expected != last)
         };
-        if !self.options.without_guard && staged.iter().any(is_stale) {
+        if self.options.sabotage != Some(Sabotage::NoGuard) && staged.iter().any(is_stale) {
             self.note("an append loses its race");
             return false;
         }

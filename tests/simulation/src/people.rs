@@ -10,7 +10,7 @@ use crier_domain::ids::{BrandId, ChannelId, EndpointId, OrgId, PostId, TargetId}
 use crier_domain::orgs::{Org, OrgEvent, OrgStatus};
 use crier_domain::pause::{INSTALL, Publishing};
 use crier_domain::posts::{Post, PostEvent, Revision, Schedule, Text, Timing, Verdict, new_post_id};
-use crier_domain::webhooks::{Deliveries, DeliveriesEvent, Endpoint, EndpointEvent, Filter};
+use crier_domain::webhooks::{Deliveries, DeliveriesEvent, Endpoint, EndpointEvent, Filter, delivery_id};
 use crier_domain::{Actor, Aggregate, Mode, Platform, Time};
 
 use crate::log::Stored;
@@ -233,7 +233,8 @@ pub fn react(world: &Rc<World>, stored: &Stored) {
         && !world.weather.noisy_neighbour
         && dice.chance(0.05)
     {
-        let resend = EndpointEvent::ResendRequested { delivery: dice.id(), event: outcomes[0].event };
+        let (delivery, event) = (delivery_id(id.into(), outcomes[0].event_id), outcomes[0].event);
+        let resend = EndpointEvent::ResendRequested { delivery, event };
         world.process(false).change::<Endpoint>(org, id.into(), vec![(dice.seconds(0..30), resend)]);
     }
     if stored.events::<Channel>().iter().any(|event| matches!(event, ChannelEvent::NeedsReauth { .. })) {

@@ -11,7 +11,8 @@ use crier_domain::ids::{OrgId, TargetId};
 use crier_domain::posts::Post;
 use crier_domain::{Platform, Time};
 
-use crate::world::Process;
+use crate::secrets::TOKEN;
+use crate::world::{Process, Sabotage};
 
 #[derive(Default)]
 pub struct Platforms {
@@ -87,11 +88,14 @@ impl Process {
         self.platforms.stuck_org.get() == Some(org) && self.is_stormy()
     }
 
-    /// A failure after which nothing has been done.
+    /// A failure after which nothing has been done. The platform repeats the request's token in it.
     fn refusal(&self) -> Option<Failure> {
         use Class::*;
         let refuses = self.strikes(self.weather.outside / 2.0, "a platform refuses");
-        refuses.then(|| failure(self.dice.pick(&[Transient, Transient, RateLimited, AuthRevoked, Rejected])))
+        let class =
+            refuses.then(|| self.dice.pick(&[Transient, Transient, RateLimited, AuthRevoked, Rejected]))?;
+        let hidden = if self.options.sabotage == Some(Sabotage::NoHiding) { "" } else { TOKEN };
+        Some(Failure::new(class, class.into(), Failure::quote(400, &format!("Bad token {TOKEN}"), &[hidden])))
     }
 
     pub async fn send(&self, call: Call) -> Result<Landed, Failure> {

@@ -215,8 +215,9 @@ async fn note_lost_access<T>(
     channel: ChannelId,
     answer: Result<T, Failure>,
 ) -> Result<T, Failure> {
-    if answer.as_ref().is_err_and(|failure| failure.class == Class::AuthRevoked) {
-        let noted = worker.report(org, channel, |channel: &Channel, _| channel.lose_access(None, "")).await;
+    if let Err(Failure { class: Class::AuthRevoked, message, .. }) = &answer {
+        let noted =
+            worker.report(org, channel, |channel: &Channel, _| channel.lose_access(None, message)).await;
         noted.ok_or_else(|| Failure::new(Class::Transient, "log_unavailable", ""))?;
     }
     answer

@@ -1,5 +1,5 @@
 //! The relay's gateways, worker and adapter. It follows `shared/relay/src/publishing`, less segments and
-//! cryptography. An account's turn is left out too, so that only the key's claim stands between rivals.
+//! encryption. An account's turn is left out too, so that only the key's claim stands between rivals.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,13 +9,15 @@ use std::time::Duration;
 use crier_domain::agenda::Job;
 use crier_domain::ids::Uuid;
 use crier_domain::posts::PublishPolicy;
+use crier_domain::relay::hashing::Hasher;
 use crier_domain::relay::key_use::{Barred, Claim, KeyUse, KeyUseId};
 use crier_domain::relay::org;
 use crier_domain::relay::publication::{Facts, Outcome, Publication, PublicationId, Reason, Status};
 use crier_domain::relay::submission::{Attempt, Received, Stage, Submission, SubmissionEvent, SubmissionId};
 
 use crate::log::{Loaded, Tx};
-use crate::world::{Process, World};
+use crate::secrets::{self, NUMBER, ONE_TIME_KEY, TEXT};
+use crate::world::{Process, Sabotage, World};
 
 const CALL_LIMIT: Duration = Duration::from_secs(30);
 const SLACK: Duration = Duration::from_secs(3);
@@ -52,14 +54,21 @@ enum Verdict {
 /// Gateways forward one or two payloads under one key, each several times and under several headers.
 pub fn begin(world: &Rc<World>) {
     let dice = &world.dice;
-    let (key, payloads) = (dice.id(), [dice.id(), dice.id()]);
+    let hasher = Hasher::new(dice.id::<Uuid>().as_bytes());
+    let key = hasher.key_use(ONE_TIME_KEY);
     for frame in 0..dice.within(1..4) {
-        let id = dice.id();
-        let payload = payloads[usize::from(dice.chance(0.3))];
+        let text = format!("{TEXT} at {}", if dice.chance(0.3) { "noon" } else { "dawn" });
+        let id = hasher.submission(format!("{text}, under header {frame}").as_bytes(), None);
+        let payload = hasher.payload(ONE_TIME_KEY, text.as_bytes());
         world.relay.messages.borrow_mut().insert(id, Message { key, payload });
         for copy in 0..dice.within(1..3) {
-            let received =
-                Received { frames: vec![frame * 10 + copy], lane: dice.id(), ..Received::default() };
+            let number = format!("{NUMBER}{frame}{copy}");
+            let lane = match world.options.sabotage {
+                Some(Sabotage::NoHiding) => secrets::as_id(number.as_bytes()),
+                _ => hasher
+                    .sender_lane(hasher.sender_today(hasher.sender(&number), world.timeline.now()), Some(1)),
+            };
+            let received = Received { frames: vec![frame * 10 + copy], lane, ..Received::default() };
             let after = if dice.chance(0.6) { dice.millis(0..10) } else { dice.seconds(0..120) };
             world.process(false).spawn(after, async move |gateway| {
                 gateway

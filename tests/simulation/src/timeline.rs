@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use crier_domain::Time;
 
-pub const START: Time = Time::from_millis(1_800_000_000_000);
+/// In 2100, since lists leave out what is a month old by the real clock.
+pub const START: Time = Time::from_millis(4_102_444_800_000);
 
 type Task = Pin<Box<dyn Future<Output = ()>>>;
 

@@ -47,8 +47,11 @@ async fn deliver(
     worker.step().await;
 
     let (failed, jitter) = (status != Some(200), worker.dice.fraction());
+    let sent = source.record.public_events().find(|sent| sent.at == event)?;
     let outcome = Outcome {
         event,
+        event_id: sent.entry.id,
+        event_type: sent.ty.into(),
         round,
         started_at,
         response_status: status,

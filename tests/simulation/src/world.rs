@@ -17,6 +17,7 @@ use crate::log::Log;
 use crate::platforms::Platforms;
 use crate::relay::Relay;
 use crate::scheduler::{self, Schedulers};
+use crate::tables::History;
 use crate::timeline::{START, Timeline};
 use crate::{people, relay};
 
@@ -27,7 +28,25 @@ const MOST_TURNS: u64 = 100_000;
 #[derive(Clone, Copy, Default)]
 pub struct Options {
     pub narrates: bool,
-    pub without_guard: bool,
+    pub sabotage: Option<Sabotage>,
+}
+
+/// Damage that shows that a checker can fail.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sabotage {
+    NoGuard,
+    NoHiding,
+    SkipMessage,
+}
+
+/// What a seed came to.
+#[derive(Default)]
+pub struct Run {
+    pub breaches: Vec<Breach>,
+    /// How often each kind of event, fault and row came up.
+    pub seen: BTreeMap<String, u64>,
+    /// For the seeds that go on to Postgres.
+    pub history: Option<History>,
 }
 
 /// How likely each kind of fault is at each chance for it. A seed leaves some kinds out altogether, which lets
@@ -80,8 +99,7 @@ pub struct World {
 }
 
 impl World {
-    /// Gives the promises that were broken, and how often each kind of event and of fault came up.
-    pub fn run(seed: u64, options: Options) -> (Vec<Breach>, BTreeMap<String, u64>) {
+    pub fn run(seed: u64, options: Options) -> Run {
         let dice = Dice::new(seed);
         let world = Rc::new(Self {
             options,
@@ -103,12 +121,15 @@ impl World {
             ..3 if !world.weather.noisy_neighbour => relay::begin(&world),
             _ => people::begin(&world),
         }
+        // A replay costs more than the rest of a seed, and what it finds depends little on the faults.
+        let (replays, mut history) = (world.dice.chance(0.2), None);
         if world.timeline.run(MOST_TURNS) {
-            check::at_the_end(&world);
+            check::at_the_end(&world, replays);
+            history = replays.then(|| History::of(&world));
         } else {
             world.breach(Promise::AllWorkEnds, format!("it was still at work after {MOST_TURNS} steps"));
         }
-        (world.breaches.take(), world.seen.take())
+        Run { breaches: world.breaches.take(), seen: world.seen.take(), history }
     }
 
     pub fn is_stormy(&self) -> bool {

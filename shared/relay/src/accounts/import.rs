@@ -128,7 +128,7 @@ impl Relay {
             return Ok(Imported::New);
         }
         let found = self.preview_import(checked).await?;
-        self.app.vault.write(self.org, &account.login(&keyring.platform), login, 0).await?;
+        self.app.vault.write(self.org, &super::login_name(account, &keyring.platform), login, 0).await?;
         Ok(found)
     }
 

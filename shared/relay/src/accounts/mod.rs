@@ -14,6 +14,7 @@ pub(crate) mod turns;
 use crier_adapters::rpc::{Account, Revoke, Token};
 use crier_domain::Refusal;
 use crier_domain::ids::Uuid;
+pub(crate) use crier_domain::relay::hashing::AccountId;
 use crier_domain::relay::manifest::Protocol;
 use crier_vault::Revised;
 pub use import::{Checked, Imported, ImportedAccount};
@@ -29,32 +30,16 @@ use crate::{Relay, Result};
 const MAX_TRIES: usize = 32;
 const EVERY_KEYRING: &str = "keyring.*";
 
-/// The keyed hash of a token id.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct AccountId(Uuid);
-
-impl From<Uuid> for AccountId {
-    fn from(hash: Uuid) -> Self {
-        Self(hash)
-    }
+fn keyring_name(account: AccountId) -> String {
+    format!("keyring.{}", account.uuid().simple())
 }
 
-impl AccountId {
-    pub fn uuid(self) -> Uuid {
-        self.0
-    }
+fn account_of_keyring(name: &str) -> Option<AccountId> {
+    name.strip_prefix("keyring.")?.parse::<Uuid>().ok().map(AccountId::from)
+}
 
-    fn keyring(self) -> String {
-        format!("keyring.{}", self.0.simple())
-    }
-
-    fn of_keyring(name: &str) -> Option<Self> {
-        name.strip_prefix("keyring.")?.parse().ok().map(Self)
-    }
-
-    fn login(self, platform: &Platform) -> String {
-        format!("login.{}.{}.{}", platform.protocol, platform.name, self.0.simple())
-    }
+fn login_name(account: AccountId, platform: &Platform) -> String {
+    format!("login.{}.{}.{}", platform.protocol, platform.name, account.uuid().simple())
 }
 
 fn contended() -> Refusal {
@@ -75,7 +60,7 @@ impl Relay {
     }
 
     pub(crate) async fn keyring(&self, account: AccountId) -> Result<Option<Revised<Keyring>>> {
-        self.app.vault.read(self.org, &account.keyring()).await
+        self.app.vault.read(self.org, &keyring_name(account)).await
     }
 
     /// Stores what `change` makes of a keyring, if it returns true. Either way no earlier revision is left.
@@ -99,7 +84,7 @@ impl Relay {
     }
 
     pub(crate) async fn login(&self, account: AccountId, platform: &Platform) -> Result<Option<Account>> {
-        Ok(self.app.vault.read(self.org, &account.login(platform)).await?.map(|login| login.value))
+        Ok(self.app.vault.read(self.org, &login_name(account, platform)).await?.map(|login| login.value))
     }
 
     /// Does nothing if the account has gone meanwhile.
@@ -109,7 +94,7 @@ impl Relay {
         platform: &Platform,
         token: &Token,
     ) -> Result<()> {
-        let (vault, name) = (&self.app.vault, account.login(platform));
+        let (vault, name) = (&self.app.vault, login_name(account, platform));
         for _ in 0..MAX_TRIES {
             let Some(Revised { revision, value, .. }) = vault.read::<Account>(self.org, &name).await? else {
                 return Ok(());
@@ -127,9 +112,9 @@ impl Relay {
     /// Says whether the token id was free.
     async fn create_account(&self, account: AccountId, keyring: &Keyring, login: &Account) -> Result<bool> {
         let vault = &self.app.vault;
-        let is_new = vault.write(self.org, &account.keyring(), keyring, 0).await?;
+        let is_new = vault.write(self.org, &keyring_name(account), keyring, 0).await?;
         if is_new {
-            vault.write(self.org, &account.login(&keyring.platform), login, 0).await?;
+            vault.write(self.org, &login_name(account, &keyring.platform), login, 0).await?;
         }
         Ok(is_new)
     }
@@ -137,8 +122,8 @@ impl Relay {
     /// Erases an account, then tells its platform. The caller holds the account's turn.
     async fn delete_account(&self, account: AccountId, platform: &Platform) -> Result<()> {
         let login = self.login(account, platform).await?;
-        self.app.vault.erase_record(self.org, &account.login(platform)).await?;
-        self.app.vault.erase_record(self.org, &account.keyring()).await?;
+        self.app.vault.erase_record(self.org, &login_name(account, platform)).await?;
+        self.app.vault.erase_record(self.org, &keyring_name(account)).await?;
 
         let Some(account) = login else { return Ok(()) };
         let told = match self.adapter_even_if_disabled(&platform.name, platform.protocol).await {

@@ -5,7 +5,7 @@ use crier_domain::record::Origin;
 use crier_vault::Revised;
 use tokio_util::sync::CancellationToken;
 
-use super::{AccountId, EVERY_KEYRING, Keyring};
+use super::{AccountId, EVERY_KEYRING, Keyring, account_of_keyring};
 use crate::{Relay, Result};
 
 impl Relay {
@@ -36,7 +36,7 @@ impl Relay {
                 self.app.vault.next(self.org, EVERY_KEYRING, after).await?
         {
             after = revision;
-            let Some(account) = AccountId::of_keyring(&name) else { continue };
+            let Some(account) = account_of_keyring(&name) else { continue };
             if self.may_delete(&value).await? {
                 self.delete_if_idle(account).await?;
             } else {

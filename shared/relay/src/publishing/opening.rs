@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crier_adapters::rpc::{Attachment, Message};
 use crier_domain::Time;
 use crier_domain::ids::Uuid;
+use crier_domain::relay::hashing::Hasher;
 use crier_domain::relay::key_use::KeyUseId;
 use crier_domain::relay::manifest::{Category, Protocol};
 use crier_domain::relay::publication::Reason;
@@ -14,7 +15,6 @@ use crier_relay_wire::{Content, Error, Header, Layout, Payload, offline};
 use zeroize::Zeroizing;
 
 use crate::accounts::{AccountId, Keyring, Platform};
-use crate::hashing::Hasher;
 use crate::identity::IdentityKeys;
 use crate::{Relay, Result};
 

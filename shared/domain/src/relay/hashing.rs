@@ -1,17 +1,16 @@
 //! Every name that the relay gives to a sender, an account, a key or a payload. Each is a keyed hash,
 //! so the streams alone cannot be searched for a number or for an SMS.
 
-use crier_domain::ids::Uuid;
-use crier_domain::relay::group::GroupId;
-use crier_domain::relay::key_use::KeyUseId;
-use crier_domain::relay::publication::Reason;
-use crier_domain::relay::submission::SubmissionId;
-use crier_domain::time::DAY;
-use crier_domain::{Time, TypedId};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use crate::accounts::AccountId;
+use super::group::GroupId;
+use super::key_use::KeyUseId;
+use super::publication::Reason;
+use super::submission::SubmissionId;
+use crate::ids::Uuid;
+use crate::time::DAY;
+use crate::{Time, TypedId};
 
 /// How many of one sender's payloads can be ahead of anyone else's, however many it has sent.
 const LANES_PER_SENDER: u32 = 64;
@@ -23,6 +22,22 @@ pub struct Hasher(Hmac<Sha256>);
 /// What stands for a sender's address. It is never stored.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Sender(Uuid);
+
+/// The keyed hash of a token id.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct AccountId(Uuid);
+
+impl From<Uuid> for AccountId {
+    fn from(hash: Uuid) -> Self {
+        Self(hash)
+    }
+}
+
+impl AccountId {
+    pub fn uuid(self) -> Uuid {
+        self.0
+    }
+}
 
 fn day(now: Time) -> [u8; 8] {
     (now.seconds() / DAY.as_secs() as i64).to_le_bytes()
