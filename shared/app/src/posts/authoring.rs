@@ -92,12 +92,13 @@ impl App {
         check_batch_size(items.len())?;
         // Slots are taken in the order of the batch. The other posts go together.
         let in_order = &tokio::sync::Mutex::new(());
+        let has_neighbours = self.directory.read().traffic.is_shared(Time::now());
         let create = |item: Result<(Caller, PostRequest)>| async move {
             let (caller, request) = item?;
             let wants_slot = request.publish_at.as_deref().is_some_and(|at| at.parse() == Ok(When::NextSlot));
             let _held = if wants_slot { Some(in_order.lock().await) } else { None };
             let store = pin!(self.create_post(&caller, request));
-            self.batches.in_turn(caller.org, store).await
+            self.batches.in_turn(caller.org, has_neighbours, store).await
         };
         Ok(join_all(items.into_iter().map(create)).await)
     }
