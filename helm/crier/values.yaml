@@ -80,12 +80,13 @@ defaults:
 
 # One Deployment each.
 roles:
-  api: {}
+  # `api` and `publisher` decode pictures, of which the largest takes 750 MB.
+  api: { resources: { limits: { memory: 2Gi } } }
   # One scheduler and one projector work at a time, and the others stand by.
   scheduler: {}
   projector: {}
   # A call with a video may take almost 22 minutes. A pod still ends as soon as its calls have.
-  publisher: { drainSeconds: 1320 }
+  publisher: { drainSeconds: 1320, resources: { limits: { memory: 2Gi } } }
   webhooks: {}
   relay: {}
   grpc: {}

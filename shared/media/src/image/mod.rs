@@ -11,16 +11,22 @@ use std::sync::LazyLock;
 use bytes::Bytes;
 use crier_domain::Refusal;
 use crier_domain::media::{Bounds, File, Format};
+use crier_domain::refusal::Kind;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, Limits};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, MutexGuard, Semaphore};
 
 use crate::{damaged, sniff};
 
 pub const MAX_BYTES: usize = 16 << 20;
 /// Above the 50 megapixels of a phone's main camera.
 const MAX_PIXELS: u64 = 64_000_000;
+/// The most that JPEG and GIF can hold. Shrinking takes memory for each pixel of a side: gigabytes, for
+/// a picture that is one long row.
+const MAX_SIDE: u32 = 65_535;
 const MAX_DECODED_BYTES: u64 = 256 << 20;
+/// Above an ordinary photo. The largest takes 750 MB to decode, so such pictures go one at a time.
+const LARGE_PIXELS: u64 = 16_000_000;
 /// Over all frames of an animation, which a platform will decode even though Crier does not.
 const MAX_ANIMATED_PIXELS: u64 = 500_000_000;
 
@@ -61,6 +67,7 @@ async fn off_the_runtime<T: Send + 'static>(
 fn accept_now(original: &[u8]) -> Result<Picture, Refusal> {
     let format = sniff(original)?;
     let opened = Opened::new(original, format)?;
+    let _turn = opened.wait_if_large();
     let stripped = strip::strip(original, format).map_err(|cause| damaged(format, cause))?;
     let (width, height) = opened.decoder.dimensions();
     if u64::from(width) * u64::from(height) * u64::from(stripped.frames) > MAX_ANIMATED_PIXELS {
@@ -89,14 +96,19 @@ fn accept_now(original: &[u8]) -> Result<Picture, Refusal> {
 }
 
 fn fit_now(bytes: &[u8], bounds: Bounds) -> Result<Bytes, Refusal> {
-    let decoded = Opened::new(bytes, sniff(bytes)?)?.decode()?;
-    Ok(fit::jpeg(decoded, bounds, fit::PLATFORM_QUALITIES)?.0.into())
+    let opened = Opened::new(bytes, sniff(bytes)?)?;
+    let _turn = opened.wait_if_large();
+    Ok(fit::jpeg(opened.decode()?, bounds, fit::PLATFORM_QUALITIES)?.0.into())
 }
 
 fn upright_png(Decoded { mut pixels, orientation, .. }: Decoded) -> Result<(Vec<u8>, (u32, u32)), Refusal> {
     pixels.apply_orientation(orientation);
     let mut bytes = Vec::new();
     pixels.write_with_encoder(image::codecs::png::PngEncoder::new(&mut bytes)).map_err(Refusal::internal)?;
+    if bytes.len() > MAX_BYTES {
+        let cause = "The picture's Exif says to turn it, and upright it is over 16 MiB. Turn it before you upload it.";
+        return Err(Refusal::new(Kind::TooLarge, "media_too_large", cause).at("file"));
+    }
     Ok((bytes, (pixels.width(), pixels.height())))
 }
 
@@ -150,7 +162,16 @@ impl<'a> Opened<'a> {
         if u64::from(width) * u64::from(height) > MAX_PIXELS || decoder.total_bytes() > MAX_DECODED_BYTES {
             return Err(too_many_pixels(format!("{width}×{height}; the limit is 64 megapixels and 256 MiB")));
         }
+        if width.max(height) > MAX_SIDE {
+            return Err(too_many_pixels(format!("{width}×{height}; the limit is {MAX_SIDE} pixels a side")));
+        }
         Ok(Self { format, decoder: Box::new(decoder) })
+    }
+
+    fn wait_if_large(&self) -> Option<MutexGuard<'static, ()>> {
+        static LARGE: Mutex<()> = Mutex::const_new(());
+        let (width, height) = self.decoder.dimensions();
+        (u64::from(width) * u64::from(height) > LARGE_PIXELS).then(|| LARGE.blocking_lock())
     }
 
     fn decode(mut self) -> Result<Decoded, Refusal> {

@@ -95,6 +95,18 @@ fn a_picture_taken_sideways_is_stored_upright() {
 }
 
 #[test]
+fn a_picture_cannot_outgrow_the_limit_by_being_turned() {
+    let mut state = 2027_u64;
+    let noise = RgbaImage::from_fn(2100, 2100, |_, _| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        ((state >> 32) as u32).to_le_bytes().into()
+    });
+    let decoded = Decoded { pixels: noise.into(), orientation: Orientation::Rotate90, color_profile: None };
+
+    assert_eq!(upright_png(decoded).map(|(_, size)| size).unwrap_err().code(), "media_too_large");
+}
+
+#[test]
 fn only_still_opaque_pictures_may_become_jpegs() {
     let convertible = |alpha, format| {
         let original = encoded(RgbaImage::from_pixel(8, 8, [9, 9, 9, alpha].into()), format, None);
@@ -117,6 +129,15 @@ fn a_picture_that_would_inflate_is_refused_from_its_header() {
     for bomb in [png, gif] {
         assert_eq!(accept_now(&bomb).unwrap_err().code(), "media_too_many_pixels");
     }
+}
+
+#[test]
+fn a_side_has_a_limit_of_its_own() {
+    let accept = |width, height| accept_now(&encoded(scene(width, height, 1), Format::Png, None));
+
+    assert!(accept(MAX_SIDE, 1).is_ok());
+    assert_eq!(accept(MAX_SIDE + 1, 1).unwrap_err().code(), "media_too_many_pixels");
+    assert_eq!(accept(1, MAX_SIDE + 1).unwrap_err().code(), "media_too_many_pixels");
 }
 
 #[test]
