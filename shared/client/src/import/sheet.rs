@@ -11,6 +11,8 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 /// How many rows may stand above the header, besides empty ones.
 const MAX_TITLE_ROWS: usize = 20;
 const MAX_ROWS: usize = 100_000;
+/// No request could hold a longer one, and the parser takes many bytes for each of its cells.
+const MAX_LINE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Column {
@@ -168,6 +170,9 @@ fn line(record: &Record, heads: &[Head]) -> Result<BTreeMap<Column, String>, Str
 
 /// `text` has `\n` for its line ends.
 pub fn read(text: &str, ignored: &[String]) -> Result<Sheet> {
+    if let Some(place) = text.lines().position(|line| line.len() > MAX_LINE_BYTES) {
+        return Err(Error::refused(format!("Line {} of the file is over 1 MiB.", place + 1)));
+    }
     let found = SEPARATORS.into_iter().find_map(|separator| {
         let mut rows = records(text, separator);
         let header = rows.by_ref().take(MAX_TITLE_ROWS + 1).find(is_header)?;
@@ -180,9 +185,11 @@ pub fn read(text: &str, ignored: &[String]) -> Result<Sheet> {
     })?;
     let (heads, unknown_columns) = heads(&header, ignored)?;
     let has_channels = heads.iter().any(|head| matches!(head, Head::Known(Column::Channels)));
-    let lines =
-        rows.take(MAX_ROWS + 1).map(|record| Line { number: record.number, cells: line(&record, &heads) });
-    let lines: Vec<_> = lines.filter(|line| !line.cells.as_ref().is_ok_and(BTreeMap::is_empty)).collect();
+    let lines: Vec<_> = rows
+        .map(|record| Line { number: record.number, cells: line(&record, &heads) })
+        .filter(|line| !line.cells.as_ref().is_ok_and(BTreeMap::is_empty))
+        .take(MAX_ROWS + 1)
+        .collect();
     match lines.len() {
         0 => Err(Error::refused(format!("There are no rows under the header in row {}.", header.number))),
         1..=MAX_ROWS => Ok(Sheet { lines, unknown_columns, has_channels }),
@@ -226,6 +233,16 @@ mod tests {
         assert!(cause("text,when,Message\na,now,x").contains("`Message` repeats"));
         assert!(cause("a,now\n").contains("No header"));
         assert_eq!(read("text,when,Notes\na,now,x\n,,y", &["notes".into()]).unwrap().lines.len(), 1);
+    }
+
+    #[test]
+    fn a_file_past_a_limit_is_refused_and_never_cut_short() {
+        let file = |rows| format!("text,when,notes\n,,March\n{}", "a,now,\n".repeat(rows));
+        let cause = |file: String| read(&file, &[]).unwrap_err().message;
+
+        assert_eq!(read(&file(MAX_ROWS), &[]).unwrap().lines.len(), MAX_ROWS);
+        assert!(cause(file(MAX_ROWS + 1)).contains("over 100000 rows"));
+        assert!(cause(",".repeat(MAX_LINE_BYTES + 1)).contains("over 1 MiB"));
     }
 
     proptest! {
