@@ -1,6 +1,7 @@
 //! The limits that the manual states, from both sides. Characters are tried with ones of several bytes.
 
 use crier_tests::{Api, Reply, World};
+use futures::{StreamExt, stream};
 use serde_json::{Map, Value, json};
 
 /// `make` gives a body with this many of what is limited.
@@ -59,4 +60,38 @@ async fn each_stated_limit_can_be_reached_and_not_passed() {
     };
     padded(1 << 20).await.ok();
     padded((1 << 20) + 1).await.refused(413, "body_too_large");
+}
+
+#[tokio::test]
+async fn a_text_counts_once_for_each_channel_that_gets_it() {
+    let world = World::start().await;
+    let (api, brand) = (&world.test, &world.brand);
+    let mut channels = Vec::new();
+    for _ in 0..13 {
+        channels.push(api.sandbox(brand, "facebook").await);
+    }
+    let content = json!({"body": "a".repeat(63_206)});
+
+    let post =
+        |n: usize| json!({"brand": brand, "draft": true, "channels": &channels[..n], "content": content});
+    check(api, "/v1/posts", 12, "post_too_large", post).await;
+
+    let content = json!({"body": text(150_000)});
+    let preview = |n: usize| json!({"brand": brand, "channels": &channels[..n], "content": content});
+    check(api, "/v1/posts/preview", 6, "post_too_large", preview).await;
+}
+
+#[tokio::test]
+async fn requests_that_come_together_do_not_pass_an_orgs_limit() {
+    let world = World::start().await;
+    let endpoint = |_| {
+        world.test.post(
+            "/v1/webhook_endpoints",
+            json!({"url": format!("{}/hook", world.test.url), "enabled_events": ["post.failed"]}),
+        )
+    };
+
+    let replies: Vec<_> = stream::iter(0..230).map(endpoint).buffer_unordered(64).collect().await;
+
+    assert_eq!(replies.iter().filter(|reply| reply.is_ok()).count(), 200);
 }

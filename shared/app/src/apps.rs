@@ -183,7 +183,7 @@ impl App {
             return earlier.try_map(|record| self.app_of_record(record));
         }
         require_live(caller)?;
-        self.check_room(caller, |directory| &directory.apps, MAX_APPS)?;
+        let _room = self.take_room(caller, |directory| &directory.apps, MAX_APPS).await?;
         let mut problems = Problems::default();
         let (provider, known) = (request.provider.trim().to_lowercase(), needing_apps());
         if !known.contains(&provider.as_str()) {

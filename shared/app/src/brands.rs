@@ -94,7 +94,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Brand>(caller, id).await? {
             return earlier.try_map(BrandView::of);
         }
-        self.check_room(caller, |directory| &directory.brands, MAX_BRANDS)?;
+        let _room = self.take_room(caller, |directory| &directory.brands, MAX_BRANDS).await?;
         let settings = &Settings::new(changes)?;
         let quota = &self.quota(caller.org, Limited::Brands).await;
         let create = |tx: Tx, brand: Loaded<Brand>| async move {

@@ -130,9 +130,8 @@ impl App {
             .filter(|row| row.offer.address == address)
             .map(|row| row.id)
             .collect();
-        if replaced.is_empty() {
-            self.check_room(caller, |directory| &directory.invitations, MAX_INVITATIONS)?;
-        }
+        let limit = MAX_INVITATIONS + replaced.len();
+        let _room = self.take_room(caller, |directory| &directory.invitations, limit).await?;
 
         if caller.person().is_some_and(|person| self.inviting.0.check_key(&person.user).is_err()) {
             let cause =

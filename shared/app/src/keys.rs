@@ -155,7 +155,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<ApiKey>(caller, id).await? {
             earlier.once(id)?;
         }
-        self.check_room(caller, |directory| &directory.keys, MAX_KEYS)?;
+        let _room = self.take_room(caller, |directory| &directory.keys, MAX_KEYS).await?;
 
         let mut problems = Problems::default();
         let name = checked_name("name", &request.name, &mut problems);
@@ -198,7 +198,7 @@ impl App {
         if !is_own {
             self.admit(caller, Scope::KeysWrite).await?;
         }
-        self.check_room(caller, |directory| &directory.keys, MAX_KEYS)?;
+        let _room = self.take_room(caller, |directory| &directory.keys, MAX_KEYS).await?;
         let (overlap, to) = (request.overlap()?, KeyId::generate());
         let token = Token::generate(caller.mode(), &mut rand::rng());
         let roll = |tx: Tx, old: Loaded<ApiKey>| {

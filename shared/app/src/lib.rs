@@ -124,6 +124,7 @@ pub struct Parts {
     batches: posts::batch_turns::BatchTurns,
     media: media::Shared,
     outcomes: webhooks::Outcomes,
+    bodies: webhooks::Bodies,
     templates: templates::Library,
     storage: storage::Watch,
 }
@@ -147,6 +148,7 @@ impl App {
             batches: Default::default(),
             media: Default::default(),
             outcomes: Default::default(),
+            bodies: Default::default(),
             templates: Default::default(),
             storage: Default::default(),
             log,

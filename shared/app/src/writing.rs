@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use crier_domain::directory::{Directory, Listed, Row, Table};
-use crier_domain::ids::BrandId;
+use crier_domain::ids::{BrandId, Uuid};
 use crier_domain::receipts::{Receipt, ReceiptEvent, ReceiptId};
 use crier_domain::{Aggregate, Record, Refusal, TypedId};
-use crier_log::{Loaded, Tx};
+use crier_log::{Loaded, Turn, Tx};
 
 use crate::{App, Caller, Result};
+
+/// As many requests as one org can have open in a process.
+const NEAR_LIMIT: usize = 512;
 
 /// An aggregate that callers name by id.
 pub(crate) trait Object: Aggregate {
@@ -109,6 +112,22 @@ impl App {
             ));
         }
         Ok(())
+    }
+
+    /// `check_room`, for a request that holds what this gives until it has stored its object. Near the limit,
+    /// requests go one by one, or all that are open would see the same free place.
+    pub(crate) async fn take_room<A: Object + Listed>(
+        &self,
+        caller: &Caller,
+        table: fn(&Directory) -> &Table<A>,
+        limit: usize,
+    ) -> Result<Option<Turn>> {
+        if self.check_room(caller, table, limit.saturating_sub(NEAR_LIMIT)).is_ok() {
+            return Ok(None);
+        }
+        let turn = self.log.turn::<A>(caller.org, Uuid::nil().into()).await;
+        self.directory.fresh().await?;
+        self.check_room(caller, table, limit).map(|()| Some(turn))
     }
 
     /// The object's last message, from the log.

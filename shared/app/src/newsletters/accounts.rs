@@ -133,7 +133,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<MailAccount>(caller, id).await? {
             return earlier.try_map(MailAccountView::of);
         }
-        self.check_room(caller, |directory| &directory.mail_accounts, MAX_ACCOUNTS)?;
+        let _room = self.take_room(caller, |directory| &directory.mail_accounts, MAX_ACCOUNTS).await?;
         let brand = self.find_brand(caller, &request.brand)?;
         let unnamed = || Refusal::invalid("required", "connection", "Name a mail connection by its id.");
         let connection = request.connection.ok_or_else(unnamed)?;

@@ -173,7 +173,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<MailConnection>(caller, id).await? {
             return earlier.try_map(|record| MailConnectionView::of(&record));
         }
-        self.check_room(caller, |directory| &directory.mail_connections, MAX_CONNECTIONS)?;
+        let _room = self.take_room(caller, |directory| &directory.mail_connections, MAX_CONNECTIONS).await?;
         caller.check_writable()?;
         let mut problems = Problems::default();
         match (request.provider.map(Provider::mode), caller.mode()) {

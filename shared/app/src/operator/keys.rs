@@ -94,7 +94,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<OperatorKey>(caller, id).await? {
             earlier.once(id)?;
         }
-        self.check_room(caller, |directory| &directory.operator_keys, MAX_KEYS)?;
+        let _room = self.take_room(caller, |directory| &directory.operator_keys, MAX_KEYS).await?;
         let mut problems = Problems::default();
         let name = checked_name("name", &request.name, &mut problems);
         problems.finish()?;

@@ -17,12 +17,33 @@ use strum::VariantNames;
 use super::{PostRequest, options};
 use crate::{App, Caller, Result};
 
+/// Well above what a post may have, so that text which is too long still gets its violations.
+const MAX_PREVIEW_BYTES: usize = 2 << 20;
+
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 pub struct Preview {
     pub object: &'static str,
     /// Whether creating the post would succeed.
     pub valid: bool,
     pub renditions: Vec<Rendition>,
+}
+
+impl Preview {
+    /// Stops at the first rendition past the limit, since each holds its own copy of the text.
+    pub(super) fn of(each: impl Iterator<Item = Rendition>) -> Result<Self> {
+        let (mut renditions, mut bytes) = (Vec::new(), 0);
+        for rendition in each {
+            bytes += rendition.parts.iter().map(String::len).sum::<usize>();
+            if bytes > MAX_PREVIEW_BYTES {
+                let cause =
+                    "The text takes over 2 MiB over all its channels. Shorten it, or name fewer channels.";
+                return Err(Refusal::invalid("post_too_large", "content", cause));
+            }
+            renditions.push(rendition);
+        }
+        let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());
+        Ok(Self { object: "preview", valid, renditions })
+    }
 }
 
 /// A post as one channel would get it.
@@ -232,12 +253,11 @@ impl Composition {
                 rendition.notices.extend_from_slice(&media.notices);
                 rendition
             };
-        let renditions: Vec<_> = self.each().map(rendition).collect();
-        let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());
-        if valid {
+        let preview = Preview::of(self.each().map(rendition))?;
+        if preview.valid {
             self.freeze(caller, brand, Problems::default())?;
         }
-        Ok(Preview { object: "preview", valid, renditions })
+        Ok(preview)
     }
 
     /// The revision to store; or every problem, on every channel, at once.

@@ -117,8 +117,6 @@ impl App {
             let (fitted, _) = source.fit(&brand, PostId::default(), &rules);
             Rendition::new(channel, provider(caller.mode(), rules.platform), &rules, &fitted)
         };
-        let renditions: Vec<_> = places.into_iter().map(rendition).collect();
-        let valid = renditions.iter().all(|rendition| rendition.violations.is_empty());
-        Ok(Preview { object: "preview", valid, renditions })
+        Preview::of(places.into_iter().map(rendition))
     }
 }

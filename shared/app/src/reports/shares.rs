@@ -69,7 +69,7 @@ impl App {
     pub async fn share_report(&self, caller: &Caller, query: &ReportQuery) -> Result<String> {
         self.admit_to_sharing(caller).await?;
         let (brand, days) = self.report_subject(caller, query)?;
-        self.check_room(caller, |directory| &directory.report_shares, MAX_SHARES)?;
+        let _room = self.take_room(caller, |directory| &directory.report_shares, MAX_SHARES).await?;
         let id = caller.new_id();
         let link = self.share_link(caller.org, id).await?;
         let create = |tx: Tx, share: Loaded<Share>| {

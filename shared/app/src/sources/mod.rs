@@ -222,7 +222,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Source<K>>(caller, id).await? {
             return shown::<K>(earlier);
         }
-        self.check_room(caller, K::table, MAX_SOURCES)?;
+        let _room = self.take_room(caller, K::table, MAX_SOURCES).await?;
         let mut problems = Problems::default();
         let brand = problems.keep(self.find_brand(caller, &request.brand))?;
         let provider = problems.keep(checked_provider::<K>(&request.provider, mode))?.unwrap_or_default();

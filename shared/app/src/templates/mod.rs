@@ -118,7 +118,7 @@ impl App {
             return self.show_template(earlier).await;
         }
         let brand = self.find_brand(caller, &request.brand)?.id;
-        self.check_room(caller, |directory| &directory.templates, MAX_TEMPLATES)?;
+        let _room = self.take_room(caller, |directory| &directory.templates, MAX_TEMPLATES).await?;
         let approval = request.approval.unwrap_or_default();
         check_approver(caller, Approval::Inherit, approval)?;
 

@@ -178,7 +178,7 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Endpoint>(caller, id).await? {
             earlier.once(id)?;
         }
-        self.check_room(caller, |directory| &directory.endpoints, MAX_ENDPOINTS)?;
+        let _room = self.take_room(caller, |directory| &directory.endpoints, MAX_ENDPOINTS).await?;
         let mut problems = Problems::default();
         let address = problems.keep(self.vet(&request.url).await)?;
         let description = request.description.unwrap_or_default();

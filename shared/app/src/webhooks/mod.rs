@@ -6,4 +6,4 @@ mod sending;
 
 pub use deliveries::{DeliveryAttemptView, DeliveryFilter, DeliveryView, ReplayRequest, ReplayView};
 pub use endpoints::{EndpointRequest, EndpointStatus, EndpointUpdate, EndpointView};
-pub(crate) use sending::Outcomes;
+pub(crate) use sending::{Bodies, Outcomes};

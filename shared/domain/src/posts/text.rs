@@ -146,10 +146,15 @@ impl Text {
         &self.renditions[self.targets[place].rendition]
     }
 
-    /// Refuses what could outgrow a message of the log, now or as it is published.
+    /// Refuses what could outgrow a message of the log, now or as it is published. The log holds each
+    /// distinct thread once, but replies and webhooks repeat it for every target, so that is bounded too.
     pub fn check_size(&self) -> Result<(), Refusal> {
         let parts: usize = (0..self.targets.len()).map(|place| self.parts(place).len()).sum();
-        let bytes = serde_json::to_vec(self).map_err(Refusal::internal)?.len();
+        let stored = serde_json::to_vec(self).map_err(Refusal::internal)?.len();
+        let sizes = self.renditions.iter().map(|parts| serde_json::to_vec(parts).map(|json| json.len()));
+        let sizes: Vec<usize> = sizes.collect::<Result<_, _>>().map_err(Refusal::internal)?;
+        let shown: usize = self.targets.iter().map(|target| sizes[target.rendition]).sum();
+        let bytes = stored.max(shown);
         let cause = if parts > MAX_TOTAL_PARTS {
             format!("The post has {parts} parts over all its channels; the limit is {MAX_TOTAL_PARTS}.")
         } else if bytes > MAX_STORED_BYTES {
