@@ -13,6 +13,8 @@ async fn a_retry_of_a_post_that_bluesky_does_have_does_not_double_it() {
     on.fake.script_path("getRecord", [Step::Reject]);
     let post = on.post(&["once"]).await;
     let target = on.target(&post, "needs_attention").await;
+    assert_eq!(target.text("/error/code"), "look_up_refused");
+    assert_eq!(on.outcomes(&target).await, ["uncertain", "uncertain"]);
 
     on.world.live.post(format!("/v1/post_targets/{}/retry", target.id()), json!({})).await.ok();
 

@@ -174,11 +174,17 @@ impl Post {
         jitter: f64,
         policy: PublishPolicy,
     ) -> Vec<PostEvent> {
-        if !self.target(id).is_ok_and(|target| target.is_in_attempt(attempt)) {
+        let Some(open) = self.target(id).ok().filter(|target| target.is_in_attempt(attempt)) else {
             return vec![];
+        };
+        let mut change = Change::to(self, now);
+        if open.doubt.is_some() && failure.class == Class::Rejected {
+            let failure = unsettled(failure);
+            change.emit(PostEvent::AttemptFailed { target: id, attempt, failure: failure.clone() });
+            change.give_up(id, (&failure).into());
+            return change.finish();
         }
         let failure = policy.paced(failure, now);
-        let mut change = Change::to(self, now);
         change.emit(PostEvent::AttemptFailed { target: id, attempt, failure: failure.clone() });
         let target = change.target(id);
         let settlement = match target.platform.settlement() {
@@ -221,6 +227,15 @@ impl Post {
         }
         change.finish()
     }
+}
+
+/// The platform refused a question and not the post. Calling that `rejected` would invite a retry without a look.
+fn unsettled(refusal: &Failure) -> Failure {
+    if refusal.code != "rejected" {
+        return Failure { class: Class::Uncertain, retry_at: None, ..refusal.clone() };
+    }
+    let cause = format!("The post may be on the platform, which refused a look-up. {}", refusal.message);
+    Failure::new(Class::Uncertain, "look_up_refused", cause)
 }
 
 impl Change {
