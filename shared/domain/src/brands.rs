@@ -2,6 +2,9 @@
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::claims::ClaimId;
 use crate::directory::Listed;
@@ -88,7 +91,7 @@ pub struct Changes {
 
 impl Settings {
     pub fn new(changes: &Changes) -> Result<Self, Refusal> {
-        let slug = slugify(changes.name.as_deref().unwrap_or_default());
+        let slug = slug_from_name(changes.name.as_deref().unwrap_or_default());
         Self { slug, timezone: "UTC".into(), slots: WeeklySlot::defaults(), ..Self::default() }
             .changed(changes)
     }
@@ -138,6 +141,16 @@ pub fn checked_name(param: &str, typed: &str, problems: &mut Problems) -> String
     }
     problems.limit_length(param, name, MAX_NAME_LENGTH);
     name.into()
+}
+
+/// Accents are dropped. A name that leaves nothing, as one in Japanese does, gives a digest of itself.
+fn slug_from_name(name: &str) -> String {
+    let slug = slugify(&name.nfkd().filter(|c| !is_combining_mark(*c)).collect::<String>());
+    if !slug.is_empty() {
+        return slug;
+    }
+    let digest = Sha256::digest(name.trim());
+    format!("brand-{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2])
 }
 
 fn slugify(name: &str) -> String {
@@ -238,6 +251,13 @@ mod tests {
                 "slots": [{"weekday": "monday", "time": "09:00"}],
             })
         );
+    }
+
+    #[test]
+    fn a_name_in_any_script_gives_a_slug() {
+        for (name, slug) in [("Café Zürich", "cafe-zurich"), ("日本語", "brand-77710a")] {
+            assert_eq!(new(json!({"name": name})).unwrap().slug, slug);
+        }
     }
 
     #[test]
