@@ -46,7 +46,8 @@ impl Person {
         if self.recently_authenticated {
             return Ok(());
         }
-        Err(Refusal::forbidden("reauthentication_required", "Confirm that it is you, and try again."))
+        let cause = "This needs you to confirm who you are, which a token cannot. Do it in the dashboard.";
+        Err(Refusal::forbidden("reauthentication_required", cause))
     }
 
     /// One org's identity provider does not speak for the whole account.

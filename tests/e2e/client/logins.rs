@@ -63,7 +63,8 @@ async fn a_token_follows_the_role_the_org_s_rules_and_the_password() {
     cli.post("/v1/templates", template("two")).await.refused(403, "missing_role");
     assert_eq!(cli.get(&member).await.ok()["role"], "viewer");
     boss.post(&member, json!({"role": "owner"})).await.refused(403, "reauthentication_required");
-    boss.post("/v1/api_keys", json!({"name": "Forever"})).await.refused(403, "reauthentication_required");
+    let key = boss.post("/v1/api_keys", json!({"name": "Forever"})).await;
+    assert!(key.refused(403, "reauthentication_required").text("detail").contains("in the dashboard"));
     boss.get("/v1/operator/orgs").await.refused(401, "invalid_api_key");
 
     let abroad = cli.with_header("crier-org", &other.id);
