@@ -157,6 +157,12 @@ impl App {
         }
     }
 
+    /// Whether an earlier request with the caller's idempotency key changed the object.
+    pub(crate) async fn has_receipt<A: Object>(&self, caller: &Caller, id: A::Id) -> Result<bool> {
+        let Some(receipt) = caller.keyed_id::<ReceiptId>(id.uuid().as_bytes()) else { return Ok(false) };
+        Ok(self.created_earlier::<Receipt>(caller, receipt).await?.is_some())
+    }
+
     /// Runs `decide`, which stages the new object's first events, and gives their message.
     pub(crate) async fn create<A: Aggregate, F>(
         &self,

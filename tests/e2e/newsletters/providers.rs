@@ -15,10 +15,7 @@ async fn each_provider_is_tested_scheduled_moved_unscheduled_and_then_mails_the_
     join_all(connect_each(&world).await.iter().map(async |(fake, account)| {
         let path = api.draft_issue(account, "First").await;
         let act = async |verb: &str, body| api.post(format!("{path}/{verb}"), body).await.ok();
-        api.with_header("idempotency-key", fake.provider)
-            .post(format!("{path}/test"), json!({"to": [SUBSCRIBER]}))
-            .await
-            .ok();
+        act("test", json!({"to": [SUBSCRIBER]})).await;
         assert_eq!(fake.books().tests, [(SUBSCRIBER.to_owned(), "[Test] First".to_owned())]);
 
         let waiting = act("schedule", json!({"send_at": in_hours(48)})).await;
@@ -58,6 +55,28 @@ async fn each_provider_is_tested_scheduled_moved_unscheduled_and_then_mails_the_
     assert!(!log.contains(SUBSCRIBER) && !log.contains("key-of-the-fake") && !log.contains("fingerprint"));
     assert!(!world.crier.log().contains(SUBSCRIBER));
     world.run(&["log", "verify"]).await.ok();
+}
+
+#[tokio::test]
+async fn a_repeated_test_mails_nobody_and_succeeds_only_if_the_first_did() {
+    let (world, fake) = (World::start().await, MailFake::start("brevo"));
+    let account = world.live.mail_account(&world.brand, fake.provider, fake.settings()).await;
+    let path = world.live.draft_issue(&account, "First").await + "/test";
+    let test = async |key: &str, to: &str| {
+        world.live.with_header("idempotency-key", key).post(&path, json!({"to": [to]})).await
+    };
+
+    let first = test("once", SUBSCRIBER).await.ok();
+    let repeat = test("once", SUBSCRIBER).await;
+    assert_eq!(repeat.header("idempotent-replayed"), Some("true"));
+    assert_eq!((repeat.ok(), fake.books().tests.len()), (first, 1));
+    test("once", "other@example.com").await.refused(409, "idempotency_key_reused");
+
+    fake.script_path("/smtp/email", [Step::StoreThenFail]);
+    test("lost", SUBSCRIBER).await.refused(503, "provider_unavailable");
+    test("lost", SUBSCRIBER).await.refused(409, "test_unconfirmed");
+    assert_eq!(fake.books().tests.len(), 2);
+    assert!(!world.run(&["log", "export"]).await.ok().contains(SUBSCRIBER));
 }
 
 #[tokio::test]

@@ -101,15 +101,15 @@ async fn get_top_posts(
 
 /// Send a test of a newsletter
 ///
-/// The addresses are not stored, so an `Idempotency-Key` has no effect here.
+/// The addresses are not stored. A repeat with the same `Idempotency-Key` mails nobody, even if the first failed.
 #[utoipa::path(post, path = "/v1/newsletters/{id}/test", tag = "newsletters", params(("id" = NewsletterId, Path)), request_body = TestRequest,
     responses((status = OK, body = TestView)))]
 async fn test_newsletter(
     State(app): State<App>,
     Id(id): Id<NewsletterId>,
     Write(caller, request): Write<TestRequest>,
-) -> Result<Json<TestView>> {
-    Ok(Json(app.test_newsletter(&caller, id, request).await?))
+) -> Result<Response> {
+    Ok(reply::changed(app.test_newsletter(&caller, id, request).await?))
 }
 
 /// Schedule a draft newsletter, or move a scheduled one

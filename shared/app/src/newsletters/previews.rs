@@ -6,12 +6,13 @@ use crier_domain::templates::Definition;
 use crier_domain::users::Email;
 use crier_domain::{Problem, Problems, Refusal};
 use crier_platforms::mail::Letter;
+use data_encoding::BASE64URL_NOPAD;
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
 
 use super::line::Line;
 use super::{NewsletterRequest, NewsletterUpdate};
-use crate::{App, Caller, Result};
+use crate::{App, Caller, Result, Written};
 
 const MAX_TEST_RECIPIENTS: usize = 5;
 
@@ -122,12 +123,14 @@ impl App {
         })
     }
 
+    /// With an idempotency key, one receipt goes before the call and one after it. So a repeat mails nobody,
+    /// and succeeds only if the first request did.
     pub async fn test_newsletter(
         &self,
         caller: &Caller,
         id: NewsletterId,
         request: TestRequest,
-    ) -> Result<TestView> {
+    ) -> Result<Written<TestView>> {
         self.admit(caller, Scope::NewslettersWrite).await?;
         let record = self.read::<Newsletter>(caller, id).await?;
         let issue: Newsletter = record.state()?;
@@ -147,10 +150,29 @@ impl App {
         let email = self.email((caller.org, id), &text, delivery.provider, false).await?;
         let line = Line::for_request(self, caller.org, delivery.connection).await?;
 
-        // The digest of a request with an idempotency key would let the log confirm a guessed address.
-        let mut unkeyed = caller.clone();
-        (unkeyed.idempotency_key, unkeyed.origin.fingerprint) = (None, None);
-        self.decide(&unkeyed, id, |issue: &Newsletter, _| issue.test(to.len())).await?;
+        let mut before = caller.clone();
+        if let Some(digest) = &mut before.origin.fingerprint {
+            // A plain digest of the request would let the log confirm a guessed address.
+            let signed = self.vault.sign(caller.org, format!("newsletter test\n{digest}").as_bytes()).await?;
+            *digest = BASE64URL_NOPAD.encode(&signed);
+        }
+        let mut after = before.clone();
+        after.idempotency_key = caller.idempotency_key.as_ref().map(|key| format!("{key}\nsent"));
+        let view = TestView {
+            object: "newsletter_test",
+            newsletter: id,
+            account: delivery.account,
+            recipients: to.len(),
+        };
+        let counted = self.decide(&before, id, |issue: &Newsletter, _| issue.test(to.len())).await?;
+        if counted.replayed {
+            if !self.has_receipt::<Newsletter>(&after, id).await? {
+                let cause = "The test with this Idempotency-Key failed, or is still being sent. Use a new key to send it again.";
+                return Err(Refusal::conflict("test_unconfirmed", cause));
+            }
+            return Ok(counted.map(|_| view));
+        }
+
         let letter = Letter {
             sender: &mailing.sender,
             audiences: &mailing.audiences,
@@ -159,12 +181,10 @@ impl App {
             plain: &email.plain,
         };
         line.answer(line.mailer.send_test(&line.briefly(), &letter, &to).await).await?;
-        Ok(TestView {
-            object: "newsletter_test",
-            newsletter: id,
-            account: delivery.account,
-            recipients: to.len(),
-        })
+        if after.idempotency_key.is_some() {
+            self.decide(&after, id, |_: &Newsletter, _| Ok(Vec::new())).await?;
+        }
+        Ok(counted.map(|_| view))
     }
 }
 

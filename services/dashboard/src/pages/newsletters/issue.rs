@@ -114,7 +114,7 @@ async fn test(v: Visit, form: Form) -> Result {
     let sent =
         v.app.test_newsletter(&v.caller, v.id()?, TestRequest { to, account: form.parse("account")? }).await;
     let notice = sent.map(|sent| match v.is_live() {
-        true => format!("The test is on its way to {}.", count(sent.recipients, "recipient")),
+        true => format!("The test is on its way to {}.", count(sent.object.recipients, "recipient")),
         false => "The sandbox took the test. It mails nobody.".into(),
     });
     conclude(&v, form, notice).await
