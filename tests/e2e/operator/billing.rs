@@ -7,7 +7,7 @@ use sha2::Sha256;
 use super::{operator_of, org_path};
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
-const PAGE: &str = "https://billing.example/start";
+const PAGE: &str = "https://billing.example/start?product=crier";
 
 #[tokio::test]
 async fn only_an_owner_gets_a_signed_link_to_billing_even_while_the_org_is_suspended() {
@@ -21,7 +21,7 @@ async fn only_an_owner_gets_a_signed_link_to_billing_even_while_the_org_is_suspe
 
     let reply = owner.post(&path, &[]).await;
 
-    let token = reply.location().strip_prefix(&format!("{PAGE}?token=")).unwrap();
+    let token = reply.location().strip_prefix(&format!("{PAGE}&token=")).unwrap();
     let (signed, signature) = token.rsplit_once('.').unwrap();
     let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
     let mac = Hmac::<Sha256>::new_from_slice(SECRET.as_bytes()).unwrap();

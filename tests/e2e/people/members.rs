@@ -153,6 +153,16 @@ async fn an_erased_user_leaves_no_name_no_access_and_a_free_address() {
 }
 
 #[tokio::test]
+async fn with_a_sign_up_page_a_person_is_sent_there_and_makes_no_org() {
+    let page = "https://example.com/join?plan=free";
+    let world = World::with(&[("CRIER_SIGNUP_URL", page)]).await;
+    let viewer = world.member("viewer").await;
+
+    assert_eq!(viewer.get("/orgs/new").await.location(), page);
+    viewer.post("/orgs/new", &[("name", "Vera's")]).await.shows(403, page);
+}
+
+#[tokio::test]
 async fn a_person_makes_an_org_cannot_lock_themselves_out_of_it_and_deletes_it() {
     let world = World::start().await;
     let viewer = Colleague::join(&world, &world.org, "vera", "viewer").await;

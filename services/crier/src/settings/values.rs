@@ -37,6 +37,14 @@ pub fn web_url(text: &str) -> Result<Url, &'static str> {
     url.ok_or("write it as https://crier.example.com")
 }
 
+/// A page of the operator's own site, which may have a query.
+pub fn page_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.username().is_empty());
+    url.ok_or("write it as https://example.com/page, with no user name")
+}
+
 /// The path of a certificate or a key.
 pub fn pem_file(text: &str) -> Result<PathBuf, String> {
     match std::fs::read_to_string(text.trim()) {

@@ -21,7 +21,10 @@ struct NewOrg<'a> {
 }
 
 async fn new(v: Personal) -> Result {
-    show(NewOrg { v: &v, form: &Form::default() })
+    match &v.app.settings.signup_url {
+        Some(url) => Ok(redirect(url.as_str(), "")),
+        None => show(NewOrg { v: &v, form: &Form::default() }),
+    }
 }
 
 async fn create(v: Personal, form: Form) -> Result {
