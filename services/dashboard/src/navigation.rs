@@ -9,6 +9,7 @@ use crate::visit::{Frame, base};
 enum Shown {
     /// To members who have this scope.
     With(&'static str),
+    /// To the admins of the relay's org.
     InRelayOrg,
     /// To those who run the install. Its path is outside any org.
     ToOperator,
@@ -88,7 +89,10 @@ impl Frame {
     fn link(&self, &(label, icon, path, shown): &Entry) -> Option<Link> {
         let (is_shown, base) = match shown {
             With(scope) => (self.may(scope), self.base()),
-            InRelayOrg => (self.place.as_ref()?.org == crier_domain::relay::org(), self.base()),
+            InRelayOrg => (
+                self.place.as_ref()?.org == crier_domain::relay::org() && self.may("audit:read"),
+                self.base(),
+            ),
             ToOperator => (self.signed_in.as_ref()?.is_operator, ""),
         };
         is_shown.then(|| Link {

@@ -1,6 +1,6 @@
 //! The composer, the lists and the calendar, as plain requests.
 
-use crier_tests::{Api, Fields, Reply, World};
+use crier_tests::{Api, Dev, Fields, Member, PASSWORD, Reply, World};
 use reqwest::Method;
 use serde_json::json;
 
@@ -149,4 +149,20 @@ async fn home_names_a_channel_to_reconnect_and_a_failing_endpoint() {
         page.contains("Reconnect ") && page.contains(&format!("/webhooks/{}", endpoint.id()))
     })
     .await;
+}
+
+#[tokio::test]
+async fn the_relay_is_offered_only_to_those_who_may_open_it() {
+    let dev = Dev::start().await;
+    for (role, status) in [("editor", 403), ("admin", 200)] {
+        let guest = Member::signed_out(&dev.crier.url, &format!("{role}@example.com"));
+        let link = dev.run(&["admin", "members", "invite", &guest.email, "--role", role]).await.ok();
+        let path = link[link.find("/invitations/").unwrap()..].trim();
+        let joined = guest.post(path, &[("password", PASSWORD)]).await;
+        let (member, home) = (guest.entering(&joined).await, joined.location());
+
+        let relay = format!("{home}/relay");
+        assert_eq!(member.get(&relay).await.status, status);
+        assert_eq!(member.get(home).await.text().contains(&relay), status == 200, "{role}");
+    }
 }
