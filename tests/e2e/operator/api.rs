@@ -15,6 +15,7 @@ async fn an_operator_key_works_only_under_its_path_and_cannot_revoke_itself() {
     assert!(operator.key.starts_with("crier_op_"));
 
     operator.get("/v1/me").await.refused(401, "invalid_api_key");
+    world.live.get("/v1/operator/orgs").await.shows(401, "needs an operator key");
     let document = operator.get("/v1/openapi.json").await.ok();
     let paths = document["paths"].as_object().unwrap().iter();
     let routes: Vec<_> = paths.filter(|(path, _)| path.starts_with("/v1/operator/")).collect();

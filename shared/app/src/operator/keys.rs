@@ -57,7 +57,7 @@ impl App {
         request: RequestId,
         traceparent: Option<String>,
     ) -> Result<Caller> {
-        let wrong_kind = "This needs all of an operator key, from `crier admin operator-keys create`.";
+        let wrong_kind = "This needs an operator key, from `crier admin operator-keys create`. It begins `crier_op_`; check that all of it was sent.";
         let token = Token::parse(token).filter(Token::is_for_operator);
         let digest = token.ok_or_else(|| unauthenticated("invalid_api_key", wrong_kind))?.digest();
         let log_end = self.log.end().await?;
