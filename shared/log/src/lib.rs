@@ -42,7 +42,7 @@ use uuid::Uuid;
 
 pub use access::Access;
 pub use follow::{Batch, Following};
-pub use link::UNAVAILABLE;
+pub use link::{FULL, UNAVAILABLE};
 pub use loaded::Loaded;
 pub use read::Page;
 pub use series::Series;

@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
-/// The code of every refusal that is caused by NATS.
+/// The code of the refusal for a stream that holds as many messages as it may.
+pub const FULL: &str = "stream_full";
+/// The code of every other refusal that is caused by NATS.
 pub const UNAVAILABLE: &str = "log_unavailable";
 
 /// How long someone who waits for an answer is kept waiting.
@@ -63,6 +65,7 @@ pub mod code {
     pub const STREAM_NAME_IN_USE: u32 = 10058;
     pub const STREAM_NOT_FOUND: u32 = 10059;
     pub const WRONG_LAST_SEQUENCE: u32 = 10071;
+    pub const STORE_FAILED: u32 = 10077;
     pub const WRITE_IN_FLIGHT: u32 = 10164;
     pub const DUPLICATE_IN_BATCH: u32 = 10201;
 }
@@ -81,6 +84,11 @@ impl Failure {
         matches!(self, Self::Refused(error) if error.err_code == code)
     }
 
+    /// The error's number is also that of other failures to store.
+    fn is_full(&self) -> bool {
+        self.is(code::STORE_FAILED) && self.to_string().contains("maximum messages exceeded")
+    }
+
     /// Whether a guard failed, so that nothing was stored.
     pub fn is_conflict(&self) -> bool {
         self.is(code::WRONG_LAST_SEQUENCE) || self.is(code::WRITE_IN_FLIGHT)
@@ -89,7 +97,8 @@ impl Failure {
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
-        Self::unavailable(UNAVAILABLE, format!("The event log is unavailable: {failure}. Try again shortly."))
+        let code = if failure.is_full() { FULL } else { UNAVAILABLE };
+        Self::unavailable(code, format!("The event log is unavailable: {failure}. Try again shortly."))
     }
 }
 
@@ -175,6 +184,7 @@ where
     loop {
         match tokio::time::timeout_at(deadline, call()).await.unwrap_or(Err(Failure::Silent)) {
             Err(Failure::Down) => return Err(Failure::Down),
+            Err(failure) if failure.is_full() => return Err(failure),
             Err(_) if Instant::now() + RETRY_PAUSE < deadline => sleep(RETRY_PAUSE).await,
             result => return result,
         }

@@ -36,6 +36,14 @@ fn refuse(cause: &str) -> Refusal {
     Refusal::new(Kind::Unauthenticated, "invalid_envelope", cause)
 }
 
+fn explain_full(refusal: Refusal) -> Refusal {
+    if refusal.code() != crier_log::FULL {
+        return refusal;
+    }
+    let cause = format!("The server has had its limit of {MAX_NONCES} calls in 20 minutes. Try again later.");
+    Refusal::unavailable("too_many_nonces", cause)
+}
+
 fn check_time(unix_seconds: u64) -> Result<()> {
     if unix_seconds.abs_diff(Time::now().seconds().unsigned_abs()) < WINDOW.as_secs() {
         return Ok(());
@@ -59,8 +67,9 @@ impl Relay {
 
         let subject = format!("crier.nonce.{}", self.hasher.nonce(&metadata.envelope.nonce).simple());
         let mark = Bytes::from_owner(rand::random::<[u8; 16]>());
-        let is_first = self.nonces.put(&subject, mark.clone(), Some(0), None).await?.is_some()
-            || self.nonces.last(&subject).await?.is_some_and(|stored| stored.payload == mark);
+        let is_first =
+            self.nonces.put(&subject, mark.clone(), Some(0), None).await.map_err(explain_full)?.is_some()
+                || self.nonces.last(&subject).await?.is_some_and(|stored| stored.payload == mark);
         if is_first { Ok(call.proof) } else { Err(refuse("The request's nonce has been used before.")) }
     }
 }

@@ -94,6 +94,22 @@ async fn a_call_needs_a_fresh_envelope_and_sound_fields() {
 }
 
 #[tokio::test]
+async fn a_call_past_the_limit_on_nonces_is_told_why() {
+    let Some(station) = Station::with(&[("CRIER_ROLES", "api,relay,grpc")]).await else { return };
+    let jetstream = async_nats::jetstream::new(async_nats::connect(station.world.nats.url()).await.unwrap());
+    let mut config = jetstream.get_stream("NONCES").await.unwrap().cached_info().config.clone();
+    config.max_messages = 1;
+    jetstream.update_stream(&config).await.unwrap();
+    let fresh = || station.app.sealed(&App::call(METHOD, Vec::new()), message()).unwrap();
+    assert_eq!(ask(&station.app, fresh()).await, Code::Unimplemented);
+
+    let refusal = station.app.service().get_o_auth2_authorization_url(fresh()).await.unwrap_err();
+
+    assert_eq!(refusal.code(), Code::Unavailable);
+    assert!(refusal.message().contains("calls in 20 minutes"), "{refusal}");
+}
+
+#[tokio::test]
 async fn health_and_reflection_need_no_envelope_and_tls_can_be_turned_on() {
     let Some(station) = Station::with(&[("CRIER_ROLES", "api,relay,grpc")]).await else { return };
     let [chain, key] =
