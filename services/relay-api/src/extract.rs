@@ -55,6 +55,9 @@ fn read_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         return Err("The body must be a JSON object.".into());
     }
     serde_json::from_slice(bytes).map_err(|error| {
+        if !error.is_data() {
+            return format!("The body is not valid JSON: {error}.");
+        }
         // Tracking the path costs time, so it is only done once something is wrong.
         let tracked =
             serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes));
@@ -179,6 +182,12 @@ mod tests {
             error.starts_with("`password` is wrong: expected a string") && !error.contains("31337"),
             "{error}"
         );
+    }
+
+    #[test]
+    fn broken_json_is_not_blamed_on_a_field() {
+        let error = read_json::<Login>(b"{").unwrap_err();
+        assert!(error.starts_with("The body is not valid JSON: EOF"), "{error}");
     }
 
     #[test]
