@@ -97,6 +97,10 @@ async fn an_adapter_is_configured_updated_and_removed_and_a_failed_update_change
         "integer",
     );
     refused(informed.post(&setup, json!({"inputs": {"client_file": "!crash"}})).await, 502, "crashed");
+    // Each control character takes six bytes in JSON, so two settings are enough.
+    let bulk = "\u{1}".repeat(60_000);
+    let bloated = json!({"settings": {"api_key": bulk, "client_id": bulk}});
+    refused(send(&informed, Method::PATCH, &config, bloated).await, 413, "settings would be larger");
     let file = json!({"CLIENT_ID": "https://relay.example/id", "api_key": "hidden"}).to_string();
     let shown = informed.post(&setup, json!({"inputs": {"client_file": file}})).await;
     let api_key = json!({"name": "api_key", "type": "string", "required": true, "secret": true, "description": "", "value": null, "is_set": true});

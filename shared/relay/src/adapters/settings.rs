@@ -156,7 +156,13 @@ impl Relay {
         settings: Settings,
     ) -> Result<Versioned<ConfigView>> {
         let manifest = &entry.installation(entry.id)?.release.manifest;
-        let secret = self.app.vault.put(self.org, entry.id.uuid(), &settings).await?;
+        let secret = match self.app.vault.put(self.org, entry.id.uuid(), &settings).await {
+            Err(Refusal { kind: Kind::TooLarge, .. }) => {
+                let message = "Together, this adapter's settings would be larger than 512 KiB as JSON.";
+                return Err(Refusal::new(Kind::TooLarge, "too_large", message));
+            }
+            stored => stored?,
+        };
         let sealed = &SealedSettings { secret, keys: settings.keys().cloned().collect() };
         let replaced = self.audited(admin, deed, |tx| async move {
             let loaded = tx.load::<Adapter>(self.org, entry.id).await?;
