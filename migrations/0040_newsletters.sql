@@ -21,7 +21,7 @@ CREATE TABLE newsletters (
     is_read boolean NOT NULL,
     PRIMARY KEY (org, id)
 );
-CREATE INDEX newsletters_by_position ON newsletters (org, mode, position);
+CREATE INDEX newsletters_by_position ON newsletters (mode, org, position);
 CREATE INDEX newsletters_by_brand ON newsletters (brand, mode, position);
 CREATE INDEX newsletters_by_status ON newsletters (status, org, mode, position);
 CREATE INDEX newsletters_by_sent_at ON newsletters (brand, mode, sent_at) WHERE sent_at IS NOT NULL;
