@@ -83,6 +83,16 @@ async fn a_slow_adapter_holds_up_no_other_platform() {
 }
 
 #[tokio::test]
+async fn a_call_that_writes_much_state_keeps_its_outcome_and_holds_up_no_other_account() {
+    let Some(station) = station(&[("CRIER_ADAPTER_TIMEOUT", "10s")]).await else { return };
+    let bulky = station.link("notes").await.write(&text("!files=30000")).unwrap();
+    let next = station.link("notes").await.write(&text("Next")).unwrap();
+
+    assert_eq!(station.deliver(&bulky).await, "published");
+    assert_eq!(station.deliver(&next).await, "published");
+}
+
+#[tokio::test]
 async fn a_flood_of_linking_calls_leaves_room_for_messages() {
     let Some(station) = station(&[("CRIER_ADAPTER_MAX_CALLS", "2")]).await else { return };
     let message = station.link("notes").await.write(&text("Through the flood")).unwrap();

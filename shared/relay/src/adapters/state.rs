@@ -20,6 +20,7 @@ use crier_log::{Result, Store, Stored};
 use crier_vault::Key;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
+use tokio::time::Instant;
 
 use super::Entry;
 use super::local::{Local, local_fault};
@@ -27,6 +28,8 @@ use crate::Relay;
 
 /// Replicas look every minute, and one that starts has nothing to remove.
 const REMOVAL_KEPT: Duration = DAY;
+/// A call's outcome is recorded after its state is shared, and its turn has only `SLACK` left for both.
+const SHARING_LIMIT: Duration = Duration::from_secs(2);
 const RESTORED_AT_ONCE: usize = 32;
 
 /// One key to seal with, and one to hash paths with.
@@ -105,14 +108,21 @@ impl Local {
         }
     }
 
+    /// What does not fit in the time follows after a later call, or at the next look.
     pub async fn share_state(&self) -> Result<()> {
-        let mut cursor = self.cursor.lock().await;
+        let stop_at = Instant::now() + SHARING_LIMIT;
+        let Ok(mut cursor) = tokio::time::timeout_at(stop_at, self.cursor.lock()).await else {
+            return Ok(());
+        };
         for file in self.workspace.state_changes().await.map_err(local_fault)? {
             match self.state.put(&file).await? {
                 Some(sequence) if sequence == cursor.read_through + 1 => cursor.read_through = sequence,
                 sequence => cursor.own.extend(sequence),
             }
             self.workspace.mark_shared(&file);
+            if Instant::now() >= stop_at {
+                break;
+            }
         }
         Ok(())
     }

@@ -14,6 +14,7 @@ Words that begin with "!" in a message's body, or in a code or password, are ord
     !password           (as a code) ask for a password
     !read=PATH          put in the token whether PATH could be read; likewise !write, !connect (to a
                         Unix socket) and !signal (signal 0 to a pid)
+    !files=N            make N files in the state directory
     !link=PATH          make a link to PATH in the state directory
 
 verify_code takes the code 123456, and only after send_code, which leaves a file in the state directory.
@@ -93,6 +94,9 @@ def obey(text, token):
             raise RefusedError(int(value), token=fresh)
         elif order == "throttle":
             raise RefusedError(-32003, token=fresh, retry_after=float(value))
+        elif order == "files":
+            for number in range(int(value)):
+                (STATE / str(number)).touch()
         elif order == "link":
             (STATE / "link").symlink_to(value)
         elif order in PROBES:
