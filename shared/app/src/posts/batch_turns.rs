@@ -15,6 +15,8 @@ use tokio::time::{Instant, sleep};
 const AT_A_TIME: usize = 50;
 /// Orgs share these by their ids, which bounds the memory.
 const LINES: usize = 256;
+/// A rest is this many times as long as the turn before it.
+const REST: u32 = 3;
 /// A turn that took longer was waiting for something, such as a download.
 const LONGEST_REST: Duration = Duration::from_millis(50);
 
@@ -32,7 +34,7 @@ impl BatchTurns {
         let began = Instant::now();
         let stored = store.await;
         if has_neighbours {
-            sleep(LONGEST_REST.min(began.elapsed())).await;
+            sleep(LONGEST_REST.min(began.elapsed() * REST)).await;
         }
         stored
     }
@@ -52,6 +54,6 @@ mod tests {
 
         let began = Instant::now();
         join_all((0..2 * AT_A_TIME).map(|_| turns.in_turn(org, true, async { sleep(write).await }))).await;
-        assert!(began.elapsed() >= 4 * write);
+        assert!(began.elapsed() >= 2 * (write + write * REST));
     }
 }
