@@ -41,6 +41,9 @@ async fn run(plan: &Plan) -> Result<Vec<Figure>> {
     let more = [
         "/posts?q=faster+search",
         "/posts?q=anvil",
+        "/posts?q=qz",
+        "/posts?q=is",
+        "/posts?q=%E6%9D%B1%E4%BA%AC",
         "/posts?status=scheduled",
         "/calendar?view=week",
         "/calendar?view=day",
