@@ -133,7 +133,12 @@ async fn a_post_whose_reply_was_lost_is_found_behind_a_page_of_later_ones() {
 
     let post = on.post("Buried", &[]).await;
     on.fake.wait_until("a search", || on.fake.calls("/threads") == 3).await;
-    on.fake.change_posts(|posts| posts.extend(vec![posts[0].clone(); 150]));
+    on.fake.change_posts(|posts| {
+        // A copy keeps the time of its original, and the search stops at a post from before the attempt.
+        let mut later = posts[1].clone();
+        later.text = "Later".into();
+        posts.extend(vec![later; 150]);
+    });
     on.fake.release();
 
     on.target(&post, "published").await;
