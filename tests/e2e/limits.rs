@@ -95,3 +95,32 @@ async fn requests_that_come_together_do_not_pass_an_orgs_limit() {
 
     assert_eq!(replies.iter().filter(|reply| reply.is_ok()).count(), 200);
 }
+
+#[tokio::test]
+async fn a_page_of_large_posts_ends_early_and_skips_none() {
+    let world = World::start().await;
+    let (api, brand) = (&world.test, &world.brand);
+    for _ in 0..12 {
+        api.sandbox(brand, "facebook").await;
+    }
+    let post = json!({"brand": brand, "draft": true, "content": {"body": "a".repeat(63_206)}});
+    for _ in 0..8 {
+        api.post("/v1/posts", post.clone()).await.ok();
+    }
+
+    for list in ["/v1/posts?limit=100", "/v1/events?limit=100&type=post.created"] {
+        let page = async |cursor: String| {
+            let page = api.get(format!("{list}{cursor}")).await.ok();
+            let ids = page["data"].as_array().unwrap().iter().map(|item| item["id"].as_str().unwrap().into());
+            (ids.collect::<Vec<String>>(), page["has_more"] == true)
+        };
+
+        let (newest, has_older) = page(String::new()).await;
+        let (oldest, has_yet_older) = page(format!("&starting_after={}", newest[5])).await;
+        let all = [&newest[..], &oldest[..]].concat();
+        let newer = page(format!("&ending_before={}", all[7])).await;
+
+        assert_eq!((newest.len(), has_older, oldest.len(), has_yet_older), (6, true, 2, false), "{list}");
+        assert_eq!(newer, (all[1..7].to_vec(), true), "{list}");
+    }
+}

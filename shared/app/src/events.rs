@@ -5,7 +5,7 @@ use crier_domain::events::{self, EventRef};
 use crier_domain::ids::{EventId, OrgId, RequestId, TargetId};
 use crier_domain::keys::Scope;
 use crier_domain::newsletters::{MailConnection, Newsletter};
-use crier_domain::paging::{Page, Paging};
+use crier_domain::paging::{MAX_PAGE_BYTES, Page, Paging};
 use crier_domain::posts::Post;
 use crier_domain::relay::publication::{Publication, PublicationView};
 use crier_domain::sources::{AdAccount, Ads, AnalyticsSource, Web};
@@ -13,7 +13,7 @@ use crier_domain::templates::Template;
 use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Mode, Record, Refusal, Time};
 use crier_projections::Search;
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -22,6 +22,9 @@ use crate::newsletters::MailConnectionView;
 use crate::sources::SourceView;
 use crate::webhooks::EndpointView;
 use crate::{App, Caller, Result};
+
+/// An event's size is known only once it is expanded, so this bounds what is read in vain.
+const EXPANDED_AT_ONCE: usize = 32;
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Event)]
@@ -110,8 +113,17 @@ impl App {
         let types = types_matching("type", filter.ty.as_deref())?;
         let search = Search::new(filter.q.as_deref())?;
         let page = self.projected(caller).await?.events(caller.tenant(), &types, &search, paging).await?;
-        let items = try_join_all(page.items.into_iter().map(|at| self.expand(at, caller.mode()))).await?;
-        Ok(Page { items, has_more: page.has_more })
+        let (count, mode) = (page.items.len(), caller.mode());
+        let views = stream::iter(paging.turn(page.items)).map(|at| self.expand(at, mode));
+        let mut views = views.buffered(EXPANDED_AT_ONCE);
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while bytes < MAX_PAGE_BYTES
+            && let Some(view) = views.try_next().await?
+        {
+            bytes += view.data.object.get().len();
+            items.push(view);
+        }
+        Ok(Page { has_more: page.has_more || items.len() < count, items: paging.turn(items) })
     }
 
     pub async fn event(&self, caller: &Caller, id: EventId) -> Result<EventView> {

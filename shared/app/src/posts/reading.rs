@@ -89,7 +89,7 @@ impl App {
             search: search.unwrap_or_default(),
         };
         let rows = self.projected(caller).await?.posts(caller.tenant(), &filter, paging).await?;
-        let mut page = rows.map(PostView::of_row);
+        let mut page = paging.shorten(rows, |row| row.text.shown_bytes()).map(PostView::of_row);
         self.add_engagement(caller.org, &mut page.items).await?;
         Ok(page)
     }

@@ -146,6 +146,13 @@ impl Text {
         &self.renditions[self.targets[place].rendition]
     }
 
+    /// About how much text a reply holds: what was written, and each target's own copy.
+    pub fn shown_bytes(&self) -> usize {
+        let parts = (0..self.targets.len()).flat_map(|place| self.parts(place));
+        let written = serde_json::to_vec(&self.content).map_or(0, |json| json.len());
+        written + parts.map(String::len).sum::<usize>()
+    }
+
     /// Refuses what could outgrow a message of the log, now or as it is published. The log holds each
     /// distinct thread once, but replies and webhooks repeat it for every target, so that is bounded too.
     pub fn check_size(&self) -> Result<(), Refusal> {
