@@ -165,7 +165,9 @@ impl Fitted {
         if length > limit {
             too_long(&name(), length, rules.counting.unit(), limit);
         } else if let Some((bytes, limit)) = rules.excess_bytes(part) {
-            too_long(&name(), bytes, "bytes", limit);
+            let has_title = rules.title_limit().is_some() && part.contains('\n');
+            let what = if has_title { "The description".into() } else { name() };
+            too_long(&what, bytes, "bytes", limit);
         }
         if let Some(limit) = rules.title_limit().filter(|_| index == 0) {
             let length = title(part).chars().count();

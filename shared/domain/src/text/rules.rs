@@ -11,6 +11,7 @@ pub const MAX_PARTS: usize = 25;
 const URL_LENGTH: usize = 23;
 const TELEGRAM_CAPTION: usize = 1024;
 const YOUTUBE_TITLE: usize = 100;
+const YOUTUBE_DESCRIPTION_BYTES: usize = 5000;
 /// No server is believed past this, since the work of splitting grows with the limit.
 const HIGHEST_LIMIT: usize = 100_000;
 
@@ -120,10 +121,18 @@ impl Rules {
 
     /// The size of `text` in bytes and the limit on that, where there is one and it is passed.
     pub(super) fn excess_bytes(&self, text: &str) -> Option<(usize, usize)> {
-        if self.platform != Platform::Bluesky || text.len() <= bluesky::MAX_BYTES {
-            return None;
-        }
-        let bytes = bluesky::as_shown(text).len();
-        (bytes > bluesky::MAX_BYTES).then_some((bytes, bluesky::MAX_BYTES))
+        let (bytes, limit) = match self.platform {
+            Platform::Bluesky if text.len() > bluesky::MAX_BYTES => {
+                (bluesky::as_shown(text).len(), bluesky::MAX_BYTES)
+            }
+            Platform::Youtube if self.has_own_title => (text.len(), YOUTUBE_DESCRIPTION_BYTES),
+            // A single line counts whole, so that a word which no description could hold is cut.
+            Platform::Youtube => {
+                let description = text.split_once('\n').map_or(text, |(_, rest)| rest.trim_start());
+                (description.len(), YOUTUBE_DESCRIPTION_BYTES)
+            }
+            _ => return None,
+        };
+        (bytes > limit).then_some((bytes, limit))
     }
 }

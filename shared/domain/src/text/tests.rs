@@ -196,6 +196,19 @@ fn the_first_line_on_youtube_is_a_title() {
 }
 
 #[test]
+fn a_description_on_youtube_is_truncated_to_its_bytes() {
+    let (text, video) = ([format!("Title\n{}", "слово ".repeat(600))], rules(Youtube).with_media());
+    assert_eq!(fit(&text, Fit::Error, &video).violations[0].length, Some(6599));
+
+    let fitted = fit(&text, Fit::Truncate, &video);
+
+    assert_eq!(fitted.violations, []);
+    assert_eq!(fitted.parts, [format!("Title\n{}слово…", "слово ".repeat(453))]);
+    let unbroken = fit(&[format!("Title\n{}", "字".repeat(2000))], Fit::Truncate, &video);
+    assert_eq!(unbroken.parts, [format!("Title\n{}…", "字".repeat(1665))]);
+}
+
+#[test]
 fn truncating_keeps_the_most_whole_words() {
     let fitted = fit(&["word ".repeat(100)], Fit::Truncate, &rules(Bluesky));
     assert_eq!(fitted.parts, [format!("{}word…", "word ".repeat(59))]);

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use crate::{Draft, Offer, Part};
 
-const MAX_DESCRIPTION_BYTES: usize = 5000;
 const MAX_TAGS_LENGTH: usize = 500;
 const FORBIDDEN: [char; 2] = ['<', '>'];
 
@@ -46,14 +45,6 @@ pub fn check(draft: &Draft<'_>) -> Vec<Violation> {
     }
     if options.list("tags").iter().any(|tag| tag.contains(FORBIDDEN)) {
         found.push(Violation::of_option("character_unsupported", "tags", forbidden("A tag")));
-    }
-    let (_, description) = title_and_description(&draft.parts[0], options);
-    // Too many characters are reported already.
-    if description.len() > MAX_DESCRIPTION_BYTES && description.chars().count() <= MAX_DESCRIPTION_BYTES {
-        let bytes = description.len();
-        let cause =
-            format!("The description has {bytes} bytes in UTF-8; youtube takes {MAX_DESCRIPTION_BYTES}.");
-        found.push(Violation::new("too_long", cause).over(bytes, MAX_DESCRIPTION_BYTES));
     }
     let length = tags_length(&options.list("tags"));
     if length > MAX_TAGS_LENGTH {
