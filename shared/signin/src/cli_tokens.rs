@@ -87,7 +87,9 @@ fn key(user: UserId, id: &str) -> String {
 }
 
 fn ended() -> Refusal {
-    let cause = "This login has ended: it was revoked, the password changed, or it grew too old.";
+    let cause = format!(
+        "This login has ended: it was revoked, the password changed, it grew too old, or it made way for a newer one, since a user can have {MAX_TOKENS}."
+    );
     Refusal::new(Kind::Unauthenticated, "login_ended", cause)
 }
 

@@ -153,7 +153,9 @@ async fn a_person_logs_in_manages_the_org_and_logs_out() {
 
     let token = async || world.test.with_key(shell.run(&["auth", "token"]).await.ok().trim());
     token().await.delete("/v1/auth/token").await.ok();
-    shell.fails(&["posts", "list"], 3, &["login has ended", "Run `crier auth login`"]).await;
+    shell
+        .fails(&["posts", "list"], 3, &["login has ended", "a user can have 50", "Run `crier auth login`"])
+        .await;
     shell.log_in(&owner, &world.org, &["--no-keychain"]).await;
     let last = token().await;
     shell.run(&["auth", "logout"]).await.ok();
