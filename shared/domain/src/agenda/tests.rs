@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use proptest::prelude::*;
 
-use super::board::load::{MAX_STARTING, STARTS_WITHIN};
+use super::board::load::{MAX_STARTING, MAX_STARTING_BESIDE_OTHERS, STARTS_WITHIN};
 use super::outbox::{DEAD_AFTER, FAILING_IN_FLIGHT, LOOK_AHEAD, MAX_IN_FLIGHT, PROBE_EVERY};
 use super::*;
 use crate::attempt::{Class, Failure, Landed};
@@ -305,6 +305,19 @@ fn a_backlog_is_issued_as_fast_as_its_attempts_start_and_goes_on_if_their_worker
     assert_eq!(install.agenda.issue(START, &install.policy).wake_at, Some(START + STARTS_WITHIN));
     install.now = START + STARTS_WITHIN;
     assert_eq!(install.jobs().len(), MAX_STARTING);
+}
+
+#[test]
+fn a_backlog_gives_more_way_to_another_org_than_to_its_own_other_platform() {
+    for (is_own, limit) in [(true, MAX_STARTING / 2), (false, MAX_STARTING_BESIDE_OTHERS)] {
+        let mut install = Install::new();
+        let org = if is_own { install.org } else { OrgId::generate() };
+        install.post_for(org, ChannelId::generate(), Platform::Telegram, START);
+        for _ in 0..MAX_STARTING {
+            install.post(ChannelId::generate(), START);
+        }
+        assert_eq!(install.jobs().len(), 1 + limit);
+    }
 }
 
 #[test]

@@ -11,8 +11,10 @@ use crate::ids::OrgId;
 
 const MAX_BACKGROUND_CALLS: usize = 64;
 /// How many of a queue's posts may be between their job and their attempt. Those wait in Crier's own
-/// queues, where everyone else's work would stand behind them. Beside another busy queue it is half.
+/// queues, where everyone else's work would stand behind them. Beside another of its org's it is half.
 pub(in crate::agenda) const MAX_STARTING: usize = 64;
+/// The same beside another org. It leaves the processor and the disk some slack for that org's posts.
+pub(in crate::agenda) const MAX_STARTING_BESIDE_OTHERS: usize = 10;
 /// If none of them has started in this time, their worker may be gone, and the rest need not wait.
 pub(in crate::agenda) const STARTS_WITHIN: Duration = Duration::from_millis(250);
 
@@ -53,12 +55,19 @@ impl Load {
     }
 
     fn max_starting(&self) -> usize {
-        if self.starting.len() > 1 { MAX_STARTING / 2 } else { MAX_STARTING }
+        let mut orgs = self.starting.keys().map(|(org, _)| org);
+        let first = orgs.next();
+        match self.starting.len() {
+            ..2 => MAX_STARTING,
+            _ if orgs.all(|org| Some(org) == first) => MAX_STARTING / 2,
+            _ => MAX_STARTING_BESIDE_OTHERS,
+        }
     }
 
     /// When a queue that waits for its starts stops waiting.
     pub fn wake_at(&self) -> Option<Time> {
-        let full = self.starting.values().filter(|starting| starting.count >= self.max_starting());
+        let limit = self.max_starting();
+        let full = self.starting.values().filter(|starting| starting.count >= limit);
         full.map(|starting| starting.forgotten_at).min()
     }
 
