@@ -26,9 +26,12 @@ const MAX_OUTCOMES_PER_MESSAGE: usize = 256;
 /// A smaller body is not worth a lock.
 const SHARED_FROM_BYTES: usize = 16 << 10;
 
+/// An event that both modes share has a body for each.
+type BodyKey = (EventId, Mode);
+
 /// The large bodies of open calls. An event that goes to 200 endpoints is held once, and not 200 times.
 #[derive(Default)]
-pub(crate) struct Bodies(Mutex<HashMap<(EventId, Mode), Weak<Vec<u8>>>>);
+pub(crate) struct Bodies(Mutex<HashMap<BodyKey, Weak<Vec<u8>>>>);
 
 struct Shared(Arc<Vec<u8>>);
 
@@ -39,7 +42,7 @@ impl AsRef<[u8]> for Shared {
 }
 
 impl Bodies {
-    fn share(&self, event: (EventId, Mode), body: Vec<u8>) -> Bytes {
+    fn share(&self, event: BodyKey, body: Vec<u8>) -> Bytes {
         if body.len() < SHARED_FROM_BYTES {
             return body.into();
         }
