@@ -122,11 +122,12 @@ impl Writer {
             let mut made = pin!(stream::iter(statements).map(make).buffer_unordered(at_once));
             loop {
                 match timeout(PING_EVERY, made.try_next()).await {
-                    // An idle connection would lose its locks.
-                    Err(_) => self.check().await?,
+                    Err(_) => {}
                     Ok(Ok(None)) => break,
                     Ok(step) => left -= step?.iter().len(),
                 }
+                // An idle connection would lose its locks, during one long step or many short ones.
+                self.check().await?;
                 report(left);
             }
         }

@@ -321,3 +321,16 @@ async fn neither_writing_nor_listing_reads_a_whole_table() {
     let by_listing = rows_read(db, &postgres).await - by_writing;
     assert!((1..POSTS as i64 / 2).contains(&by_listing), "listing read {by_listing} rows");
 }
+
+#[tokio::test]
+async fn a_rebuild_keeps_its_connection_through_many_short_steps() {
+    let postgres = Postgres::throwaway().await.unwrap();
+    let mut writer = Projections::new(&postgres.url()).unwrap().writer(Uuid::nil()).await.unwrap();
+    assert!(writer.try_open(Scratch::Next, 0).await.unwrap());
+    let (past_idle_limit, steps) = (std::time::Duration::from_secs(22), std::cell::OnceCell::new());
+
+    let dawdle = |left: usize| std::thread::sleep(past_idle_limit / *steps.get_or_init(|| left as u32));
+    writer.complete(dawdle).await.unwrap();
+
+    writer.check().await.unwrap();
+}
