@@ -1,16 +1,20 @@
 use std::sync::Arc;
+use std::time::Duration;
 
-use crier_domain::TypedId;
 use crier_domain::ids::{OrgId, PostId};
 use crier_domain::record::Origin;
+use crier_domain::{Time, TypedId};
 use crier_log::{Log, Tx};
 use parking_lot::Mutex;
 
 use crate::faults::through_proxy;
 use crate::model::*;
-use crate::rig::Rig;
+use crate::rig::{Rig, until};
 
-crate::on_one_server_and_three!(an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once);
+crate::on_one_server_and_three!(
+    a_time_finds_the_next_message_that_is_left,
+    an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once
+);
 
 async fn fill(log: &Log, org: OrgId, messages: usize) {
     let fill = |tx: Tx| async move {
@@ -49,4 +53,22 @@ async fn an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once(rig: &mut
         }
     }
     assert_eq!(order, positions);
+}
+
+async fn a_time_finds_the_next_message_that_is_left(rig: &mut Rig) {
+    let ((org, _), (neighbour, _)) = (ids(), ids());
+    let mut kept = Vec::new();
+    for deleted in [0, 1, 300, 2, 0, 70, 150] {
+        let before = Time::now() + Duration::from_millis(2);
+        until("the clock moves on", async || Time::now() > before).await;
+        fill(&rig.log, org, deleted).await;
+        kept.push((before, add(&rig.log, neighbour, PostId::generate()).await));
+    }
+    fill(&rig.log, org, 100).await;
+
+    rig.log.purge_org(org).await.unwrap();
+
+    for (time, position) in kept {
+        assert_eq!(rig.log.position_at(time).await.unwrap(), position);
+    }
 }
