@@ -1,5 +1,4 @@
-//! Load that does not wait for answers. It shares the machine with Crier, and may not reach ten times one post
-//! to a request, so each row reports how much it did offer.
+//! Load that does not wait for answers. It shares the machine with Crier, so each row reports how much it did offer.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -36,7 +35,8 @@ pub const IN_BATCHES: Row = Row {
     run: |plan| Box::pin(run(plan, BATCH)),
 };
 
-const TIMES: f64 = 10.0;
+/// One more than the goal, since some requests are not sent.
+const TIMES: f64 = 11.0;
 /// Four times as many as Crier lets one org have in hand. A request that finds them all busy is not sent.
 const CONNECTIONS: usize = 2048;
 
@@ -80,7 +80,8 @@ async fn run(plan: &Plan, per_request: usize) -> Result<Vec<Figure>> {
         sink.drain(missing).await.context("posts were acknowledged, and their webhooks never came")?;
     }
 
-    let offered = ((accepted_ms.len() + refused_ms.len()) * per_request) as f64 / seconds;
+    let offered =
+        ((accepted_ms.len() + refused_ms.len()) * per_request) as f64 / plan.duration().as_secs_f64();
     let mut figures = vec![
         Figure::new("a second that it can take", capacity),
         Figure::new("times that offered", offered / capacity),
