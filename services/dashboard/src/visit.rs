@@ -40,6 +40,8 @@ pub struct Place {
     pub grant: Grant,
     /// What the address of each of its pages begins with.
     pub base: String,
+    /// Why nothing can be changed here.
+    pub restriction: Option<Refusal>,
 }
 
 pub fn base(org: OrgId, mode: Mode) -> String {
@@ -56,7 +58,8 @@ impl Place {
     pub(crate) fn new(app: &App, caller: &Caller) -> Self {
         let org = caller.org;
         let name = app.directory.read().orgs.get(org, org).map(|org| org.name.clone()).unwrap_or_default();
-        Self { org, name, grant: caller.grant.clone(), base: base(org, caller.mode()) }
+        let restriction = caller.check_writable().err();
+        Self { org, name, grant: caller.grant.clone(), base: base(org, caller.mode()), restriction }
     }
 }
 
@@ -131,6 +134,10 @@ impl Frame {
                 (self.is_live() && !platforms.is_empty()).then(|| format!(" on {}", platforms.join(", ")))
             }
         }
+    }
+
+    pub fn restriction(&self) -> Option<&Refusal> {
+        self.place.as_ref()?.restriction.as_ref()
     }
 
     pub fn asset(&self, name: &str) -> String {

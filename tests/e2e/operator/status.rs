@@ -24,7 +24,8 @@ async fn a_read_only_org_changes_nothing_and_its_scheduled_posts_still_go() {
     assert!(refusal.text("detail").ends_with("Unpaid."));
     live.post(format!("/v1/brands/{brand}"), json!({"name": "New"})).await.refused(403, "org_read_only");
     live.upload_body(brand, samples::photo(8, 8, 1, 1)).await.refused(403, "org_read_only");
-    assert_eq!(owner.get(world.base("live")).await.status, 200);
+    let home = owner.get(world.base("live")).await;
+    assert!(home.status == 200 && home.text().contains("This org is read-only. Unpaid."));
     assert_eq!(live.list("/v1/posts").await.len(), 2);
     live.post(format!("/v1/posts/{withdrawn}/cancel"), json!({})).await.ok();
     let _workers = world.serve("scheduler,publisher").await;
