@@ -15,7 +15,7 @@ use url::Url;
 use crate::{App, Person, Result};
 
 const LIFETIME: Duration = MINUTE.saturating_mul(5);
-const MIN_SECRET_BYTES: usize = 32;
+const MIN_SECRET_LENGTH: usize = 32;
 
 /// The secret that the billing page shares.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ impl std::str::FromStr for BillingKey {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let secret = Some(text.trim()).filter(|secret| secret.len() >= MIN_SECRET_BYTES);
+        let secret = Some(text.trim()).filter(|secret| secret.chars().count() >= MIN_SECRET_LENGTH);
         let mac = secret.and_then(|secret| Hmac::new_from_slice(secret.as_bytes()).ok());
         mac.map(Self).ok_or("write at least 32 characters, such as those of `openssl rand -hex 32`")
     }
