@@ -2,18 +2,16 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use bytes::Bytes;
 use crier_domain::agenda::{Delivery, WebhookJob};
 use crier_domain::directory::Row;
-use crier_domain::ids::{EndpointId, EventId, OrgId};
+use crier_domain::ids::{EndpointId, OrgId};
 use crier_domain::record::{CONTENT_TYPE_OF_EVENT, Origin};
 use crier_domain::webhooks::{
     Deliveries, DeliveriesEvent, Endpoint, EndpointEvent, Floors, Outcome, SigningSecret, delivery_id,
 };
-use crier_domain::{Mode, Time, TypedId};
+use crier_domain::{Time, TypedId};
 use crier_log::{Loaded, Tx};
 use crier_net::{Url, header};
 use parking_lot::Mutex;
@@ -23,39 +21,6 @@ use crate::{App, Result, observing};
 
 const KEPT_RESPONSE_BYTES: usize = 1024;
 const MAX_OUTCOMES_PER_MESSAGE: usize = 256;
-/// A smaller body is not worth a lock.
-const SHARED_FROM_BYTES: usize = 16 << 10;
-
-/// An event that both modes share has a body for each.
-type BodyKey = (EventId, Mode);
-
-/// The large bodies of open calls. An event that goes to 200 endpoints is held once, and not 200 times.
-#[derive(Default)]
-pub(crate) struct Bodies(Mutex<HashMap<BodyKey, Weak<Vec<u8>>>>);
-
-struct Shared(Arc<Vec<u8>>);
-
-impl AsRef<[u8]> for Shared {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
-}
-
-impl Bodies {
-    fn share(&self, event: BodyKey, body: Vec<u8>) -> Bytes {
-        if body.len() < SHARED_FROM_BYTES {
-            return body.into();
-        }
-        let mut bodies = self.0.lock();
-        let shared = bodies.get(&event).and_then(Weak::upgrade).unwrap_or_else(|| {
-            bodies.retain(|_, held| held.strong_count() > 0);
-            let shared = Arc::new(body);
-            bodies.insert(event, Arc::downgrade(&shared));
-            shared
-        });
-        Bytes::from_owner(Shared(shared))
-    }
-}
 
 /// For each endpoint whose outcomes are being appended, those that wait for the next append.
 #[derive(Default)]
@@ -132,7 +97,7 @@ impl App {
         let (policy, org, owner) = (&self.settings.scheduling.deliveries, endpoint.org, endpoint.id.uuid());
         let event = self.expand(delivery.event, endpoint.mode).await?;
         let (event_id, event_type) = (event.id, event.ty.into());
-        let body = self.bodies.share((event_id, endpoint.mode), event.into_cloud_event(org)?);
+        let body = self.bodies.share((event_id, endpoint.mode), || event.into_cloud_event(org))?;
         let url: Url = self.secret(org, owner, endpoint.url).await?;
 
         let started_at = Time::now();
@@ -199,23 +164,5 @@ impl App {
                 tracing::warn!(%error, %endpoint, "webhook results were not recorded, so the calls will be repeated");
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn calls_of_one_event_share_its_body_until_the_last_ends() {
-        let (bodies, event) = (Bodies::default(), EventId::generate());
-        let share = |event| bodies.share((event, Mode::Live), vec![0; SHARED_FROM_BYTES]);
-
-        let (first, second) = (share(event), share(event));
-
-        assert_eq!(first.as_ptr(), second.as_ptr());
-        drop((first, second));
-        let _other = share(EventId::generate());
-        assert_eq!(bodies.0.lock().len(), 1);
     }
 }
