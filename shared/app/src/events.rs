@@ -5,7 +5,7 @@ use crier_domain::events::{self, EventRef};
 use crier_domain::ids::{EventId, OrgId, RequestId, TargetId};
 use crier_domain::keys::Scope;
 use crier_domain::newsletters::{MailConnection, Newsletter};
-use crier_domain::paging::{MAX_PAGE_BYTES, Page, Paging};
+use crier_domain::paging::{Page, Paging};
 use crier_domain::posts::Post;
 use crier_domain::relay::publication::{Publication, PublicationView};
 use crier_domain::sources::{AdAccount, Ads, AnalyticsSource, Web};
@@ -13,7 +13,6 @@ use crier_domain::templates::Template;
 use crier_domain::webhooks::Endpoint;
 use crier_domain::{Aggregate, Mode, Record, Refusal, Time};
 use crier_projections::Search;
-use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -21,10 +20,7 @@ use crate::channels::ChannelView;
 use crate::newsletters::MailConnectionView;
 use crate::sources::SourceView;
 use crate::webhooks::EndpointView;
-use crate::{App, Caller, Result};
-
-/// An event's size is known only once it is expanded, so this bounds what is read in vain.
-const EXPANDED_AT_ONCE: usize = 32;
+use crate::{App, Caller, Result, large_pages};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Event)]
@@ -113,17 +109,8 @@ impl App {
         let types = types_matching("type", filter.ty.as_deref())?;
         let search = Search::new(filter.q.as_deref())?;
         let page = self.projected(caller).await?.events(caller.tenant(), &types, &search, paging).await?;
-        let (count, mode) = (page.items.len(), caller.mode());
-        let views = stream::iter(paging.turn(page.items)).map(|at| self.expand(at, mode));
-        let mut views = views.buffered(EXPANDED_AT_ONCE);
-        let (mut items, mut bytes) = (Vec::new(), 0);
-        while bytes < MAX_PAGE_BYTES
-            && let Some(view) = views.try_next().await?
-        {
-            bytes += view.data.object.get().len();
-            items.push(view);
-        }
-        Ok(Page { has_more: page.has_more || items.len() < count, items: paging.turn(items) })
+        let expand = |at| self.expand(at, caller.mode());
+        large_pages::fill(paging, page, expand, |view| view.data.object.get().len()).await
     }
 
     pub async fn event(&self, caller: &Caller, id: EventId) -> Result<EventView> {

@@ -17,6 +17,7 @@ pub mod events;
 pub mod invitations;
 mod jobs;
 pub mod keys;
+mod large_pages;
 mod limits;
 pub mod mail;
 pub mod me;

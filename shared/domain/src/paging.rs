@@ -6,8 +6,6 @@ use crate::{Refusal, TypedId};
 
 pub const DEFAULT_LIMIT: usize = 20;
 pub const MAX_LIMIT: usize = 100;
-/// A page ends with the item that reaches this. A hundred of the largest posts would take 100 MB.
-pub const MAX_PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cursor {
@@ -70,18 +68,6 @@ impl Paging {
             items.reverse();
         }
         items
-    }
-
-    /// Keeps the items that are nearest to the cursor, until they reach [`MAX_PAGE_BYTES`].
-    pub fn shorten<T>(self, page: Page<T>, bytes: impl Fn(&T) -> usize) -> Page<T> {
-        let (count, mut total) = (page.items.len(), 0);
-        let mut items = self.turn(page.items);
-        items.retain(|item| {
-            let has_room = total < MAX_PAGE_BYTES;
-            total += bytes(item);
-            has_room
-        });
-        Page { has_more: page.has_more || items.len() < count, items: self.turn(items) }
     }
 
     /// Pages a list that is in memory, oldest first.

@@ -48,6 +48,10 @@ impl Content {
         problems.finish()
     }
 
+    fn texts(&self) -> impl Iterator<Item = &String> {
+        self.body.iter().chain(&self.parts).chain(self.overrides.values())
+    }
+
     pub fn check(&self, problems: &mut Problems) {
         if self.body.as_ref().is_some_and(|body| !body.trim().is_empty()) && !self.parts.is_empty() {
             problems.add("body_and_parts", "content.parts", "Give `body` or `parts`, not both.");
@@ -149,8 +153,8 @@ impl Text {
     /// About how much text a reply holds: what was written, and each target's own copy.
     pub fn shown_bytes(&self) -> usize {
         let parts = (0..self.targets.len()).flat_map(|place| self.parts(place));
-        let written = serde_json::to_vec(&self.content).map_or(0, |json| json.len());
-        written + parts.map(String::len).sum::<usize>()
+        let written = self.content.iter().flat_map(Content::texts);
+        written.chain(parts).map(String::len).sum()
     }
 
     /// Refuses what could outgrow a message of the log, now or as it is published. The log holds each
