@@ -183,7 +183,6 @@ impl App {
             return earlier.try_map(|record| self.app_of_record(record));
         }
         require_live(caller)?;
-        let _room = self.take_room(caller, |directory| &directory.apps, MAX_APPS).await?;
         let mut problems = Problems::default();
         let (provider, known) = (request.provider.trim().to_lowercase(), needing_apps());
         if !known.contains(&provider.as_str()) {
@@ -206,7 +205,7 @@ impl App {
         let created = DeveloperAppEvent::Created { provider, name, client_id, api_url, secret };
         let create =
             |tx: Tx, app: Loaded<DeveloperApp>| std::future::ready(Ok(tx.stage(&app, vec![created.clone()])));
-        let stored = self.create(caller, id, create).await;
+        let stored = self.create_within(caller, |directory| &directory.apps, MAX_APPS, id, create).await;
         self.discard_unused(caller.org, [secret], &stored).await;
         stored?.try_map(|record| self.app_of_record(record))
     }

@@ -94,7 +94,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Brand>(caller, id).await? {
             return earlier.try_map(BrandView::of);
         }
-        let _room = self.take_room(caller, |directory| &directory.brands, MAX_BRANDS).await?;
         let settings = &Settings::new(changes)?;
         let quota = &self.quota(caller.org, Limited::Brands).await;
         let create = |tx: Tx, brand: Loaded<Brand>| async move {
@@ -102,7 +101,9 @@ impl App {
             claim_slug(&tx, caller.org, id, &settings.slug).await?;
             Ok(tx.stage(&brand, vec![BrandEvent::Created(settings.clone())]))
         };
-        self.create(caller, id, create).await?.try_map(BrandView::of)
+        self.create_within(caller, |directory| &directory.brands, MAX_BRANDS, id, create)
+            .await?
+            .try_map(BrandView::of)
     }
 
     pub async fn update_brand(

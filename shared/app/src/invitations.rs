@@ -130,8 +130,6 @@ impl App {
             .filter(|row| row.offer.address == address)
             .map(|row| row.id)
             .collect();
-        let limit = MAX_INVITATIONS + replaced.len();
-        let _room = self.take_room(caller, |directory| &directory.invitations, limit).await?;
 
         if caller.person().is_some_and(|person| self.inviting.0.check_key(&person.user).is_err()) {
             let cause =
@@ -159,7 +157,13 @@ impl App {
             }
             Ok(tx.stage(&invitation, vec![InvitationEvent::Created(offer.clone())]))
         };
-        let stored = self.create(caller, id, create).await;
+        let stored = match replaced.is_empty() {
+            true => {
+                self.create_within(caller, |directory| &directory.invitations, MAX_INVITATIONS, id, create)
+                    .await
+            }
+            false => self.create(caller, id, create).await,
+        };
         drop(held);
         self.discard_unused(org, [sealed], &stored).await;
         let view = InvitationView::new(id, &stored?.once(id)?.state()?, email);

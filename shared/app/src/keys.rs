@@ -155,7 +155,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<ApiKey>(caller, id).await? {
             earlier.once(id)?;
         }
-        let _room = self.take_room(caller, |directory| &directory.keys, MAX_KEYS).await?;
 
         let mut problems = Problems::default();
         let name = checked_name("name", &request.name, &mut problems);
@@ -181,7 +180,8 @@ impl App {
         let create = |tx: Tx, key: Loaded<ApiKey>| {
             std::future::ready(Ok(tx.stage(&key, created(&name, &grant, &token, id))))
         };
-        let record = self.create(caller, id, create).await?.once(id)?;
+        let record =
+            self.create_within(caller, |directory| &directory.keys, MAX_KEYS, id, create).await?.once(id)?;
         Ok(KeyView::of(&record)?.with_secret(token))
     }
 

@@ -39,6 +39,7 @@ mod readings;
 pub mod relay;
 pub mod reports;
 pub mod requests;
+mod room;
 mod secrets;
 pub mod sources;
 pub mod storage;

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use crier_domain::directory::{Directory, Listed, Row, Table};
-use crier_domain::ids::{BrandId, Uuid};
+use crier_domain::directory::{Listed, Row, Table};
+use crier_domain::ids::BrandId;
 use crier_domain::receipts::{Receipt, ReceiptEvent, ReceiptId};
 use crier_domain::{Aggregate, Record, Refusal, TypedId};
-use crier_log::{Loaded, Turn, Tx};
+use crier_log::{Loaded, Tx};
 
 use crate::{App, Caller, Result};
-
-/// As many requests as one org can have open in a process.
-const NEAR_LIMIT: usize = 512;
 
 /// An aggregate that callers name by id.
 pub(crate) trait Object: Aggregate {
@@ -64,6 +61,10 @@ impl Caller {
         self.keyed_id(&[]).unwrap_or_else(I::generate)
     }
 
+    fn receipt_for(&self, object: impl TypedId) -> Option<ReceiptId> {
+        self.keyed_id(object.uuid().as_bytes())
+    }
+
     fn keyed_id<I: TypedId>(&self, object: &[u8]) -> Option<I> {
         let (org, brand) = (self.org.uuid(), self.grant.brand.unwrap_or_default().uuid());
         let key = self.idempotency_key.as_ref()?;
@@ -98,38 +99,6 @@ impl Caller {
 }
 
 impl App {
-    /// Refuses one more object in a table of the Directory, all of which is held in memory.
-    pub(crate) fn check_room<A: Object + Listed>(
-        &self,
-        caller: &Caller,
-        table: fn(&Directory) -> &Table<A>,
-        limit: usize,
-    ) -> Result<()> {
-        if table(&self.directory.read()).count(caller.org) >= limit {
-            return Err(Refusal::forbidden(
-                "limit_reached",
-                format!("An org can have at most {limit} of type {}.", A::NOUN),
-            ));
-        }
-        Ok(())
-    }
-
-    /// `check_room`, for a request that holds what this gives until it has stored its object. Near the limit,
-    /// requests go one by one, or all that are open would see the same free place.
-    pub(crate) async fn take_room<A: Object + Listed>(
-        &self,
-        caller: &Caller,
-        table: fn(&Directory) -> &Table<A>,
-        limit: usize,
-    ) -> Result<Option<Turn>> {
-        if self.check_room(caller, table, limit.saturating_sub(NEAR_LIMIT)).is_ok() {
-            return Ok(None);
-        }
-        let turn = self.log.turn::<A>(caller.org, Uuid::nil().into()).await;
-        self.directory.fresh().await?;
-        self.check_room(caller, table, limit).map(|()| Some(turn))
-    }
-
     /// The object's last message, from the log.
     pub(crate) async fn read<A: Object>(&self, caller: &Caller, id: A::Id) -> Result<Arc<Record>> {
         let record =
@@ -157,10 +126,10 @@ impl App {
         }
     }
 
-    /// Whether an earlier request with the caller's idempotency key changed the object.
-    pub(crate) async fn has_receipt<A: Object>(&self, caller: &Caller, id: A::Id) -> Result<bool> {
-        let Some(receipt) = caller.keyed_id::<ReceiptId>(id.uuid().as_bytes()) else { return Ok(false) };
-        Ok(self.created_earlier::<Receipt>(caller, receipt).await?.is_some())
+    /// The receipt of an earlier request with the caller's idempotency key that changed the object.
+    pub(crate) async fn changed_earlier(&self, caller: &Caller, id: impl TypedId) -> Result<Option<Stored>> {
+        let Some(receipt) = caller.receipt_for(id) else { return Ok(None) };
+        self.created_earlier::<Receipt>(caller, receipt).await
     }
 
     /// Runs `decide`, which stages the new object's first events, and gives their message.
@@ -208,10 +177,10 @@ impl App {
         let decide = &decide;
         let attempt = |tx: Tx| async move {
             let loaded = caller.check_seen(tx.load::<A>(caller.org, id).await?)?;
-            if let Some(receipt) = caller.keyed_id::<ReceiptId>(id.uuid().as_bytes()) {
-                if let Some(earlier) = self.created_earlier::<Receipt>(caller, receipt).await? {
-                    return Ok(Some(earlier.object));
-                }
+            if let Some(earlier) = self.changed_earlier(caller, id).await? {
+                return Ok(Some(earlier.object));
+            }
+            if let Some(receipt) = caller.receipt_for(id) {
                 tx.stage(&Loaded::<Receipt>::new(caller.org, receipt), vec![ReceiptEvent::Issued]);
             }
             decide(tx, loaded).await.map(|_| None)

@@ -133,7 +133,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<MailAccount>(caller, id).await? {
             return earlier.try_map(MailAccountView::of);
         }
-        let _room = self.take_room(caller, |directory| &directory.mail_accounts, MAX_ACCOUNTS).await?;
         let brand = self.find_brand(caller, &request.brand)?;
         let unnamed = || Refusal::invalid("required", "connection", "Name a mail connection by its id.");
         let connection = request.connection.ok_or_else(unnamed)?;
@@ -153,7 +152,9 @@ impl App {
         let create = |tx: Tx, account: Loaded<MailAccount>| async move {
             Ok(tx.stage(&account, vec![created.clone()]))
         };
-        self.create(caller, id, create).await?.try_map(MailAccountView::of)
+        self.create_within(caller, |directory| &directory.mail_accounts, MAX_ACCOUNTS, id, create)
+            .await?
+            .try_map(MailAccountView::of)
     }
 
     /// Issues that are scheduled keep the sender that they had.

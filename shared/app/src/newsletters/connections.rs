@@ -173,7 +173,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<MailConnection>(caller, id).await? {
             return earlier.try_map(|record| MailConnectionView::of(&record));
         }
-        let _room = self.take_room(caller, |directory| &directory.mail_connections, MAX_CONNECTIONS).await?;
         caller.check_writable()?;
         let mut problems = Problems::default();
         match (request.provider.map(Provider::mode), caller.mode()) {
@@ -199,7 +198,9 @@ impl App {
                 MailConnectionEvent::Connected { provider, name: name.clone(), link: link.clone() };
             Ok(tx.stage(&connection, vec![connected]))
         };
-        let stored = self.create(caller, id, create).await;
+        let stored = self
+            .create_within(caller, |directory| &directory.mail_connections, MAX_CONNECTIONS, id, create)
+            .await;
         self.discard_unused(caller.org, link.secret, &stored).await;
         stored?.try_map(|record| MailConnectionView::of(&record))
     }

@@ -166,7 +166,7 @@ impl App {
         };
         let counted = self.decide(&before, id, |issue: &Newsletter, _| issue.test(to.len())).await?;
         if counted.replayed {
-            if !self.has_receipt::<Newsletter>(&after, id).await? {
+            if self.changed_earlier(&after, id).await?.is_none() {
                 let cause = "The test with this Idempotency-Key failed, or is still being sent. Use a new key to send it again.";
                 return Err(Refusal::conflict("test_unconfirmed", cause));
             }

@@ -94,7 +94,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<OperatorKey>(caller, id).await? {
             earlier.once(id)?;
         }
-        let _room = self.take_room(caller, |directory| &directory.operator_keys, MAX_KEYS).await?;
         let mut problems = Problems::default();
         let name = checked_name("name", &request.name, &mut problems);
         problems.finish()?;
@@ -103,7 +102,11 @@ impl App {
         let created = OperatorKeyEvent::Created { name, digest: token.digest(), hint: token.hint() };
         let create =
             |tx: Tx, key: Loaded<OperatorKey>| std::future::ready(Ok(tx.stage(&key, vec![created.clone()])));
-        let key = self.create(caller, id, create).await?.once(id)?.state()?;
+        let key = self
+            .create_within(caller, |directory| &directory.operator_keys, MAX_KEYS, id, create)
+            .await?
+            .once(id)?
+            .state()?;
         Ok(OperatorKeyView { secret: Some(token.expose()), ..OperatorKeyView::new(id, key) })
     }
 

@@ -69,7 +69,6 @@ impl App {
     pub async fn share_report(&self, caller: &Caller, query: &ReportQuery) -> Result<String> {
         self.admit_to_sharing(caller).await?;
         let (brand, days) = self.report_subject(caller, query)?;
-        let _room = self.take_room(caller, |directory| &directory.report_shares, MAX_SHARES).await?;
         let id = caller.new_id();
         let link = self.share_link(caller.org, id).await?;
         let create = |tx: Tx, share: Loaded<Share>| {
@@ -77,7 +76,9 @@ impl App {
                 tx.stage(&share, Share::create(caller.mode(), brand.id, days, false, tx.now()))
             ))
         };
-        self.create(caller, id, create).await.map(|_| link)
+        self.create_within(caller, |directory| &directory.report_shares, MAX_SHARES, id, create)
+            .await
+            .map(|_| link)
     }
 
     /// Those of the brand that work.

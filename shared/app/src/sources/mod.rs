@@ -222,7 +222,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Source<K>>(caller, id).await? {
             return shown::<K>(earlier);
         }
-        let _room = self.take_room(caller, K::table, MAX_SOURCES).await?;
         let mut problems = Problems::default();
         let brand = problems.keep(self.find_brand(caller, &request.brand))?;
         let provider = problems.keep(checked_provider::<K>(&request.provider, mode))?.unwrap_or_default();
@@ -250,7 +249,7 @@ impl App {
             tx.stage(&claim, vec![ClaimEvent::Taken { holder: id.uuid() }]);
             Ok(source)
         };
-        let stored = self.create::<Source<K>, _>(caller, id, create).await;
+        let stored = self.create_within::<Source<K>, _>(caller, K::table, MAX_SOURCES, id, create).await;
         self.discard_unused(caller.org, link.secret, &stored).await;
         shown::<K>(stored?)
     }

@@ -118,7 +118,6 @@ impl App {
             return self.show_template(earlier).await;
         }
         let brand = self.find_brand(caller, &request.brand)?.id;
-        let _room = self.take_room(caller, |directory| &directory.templates, MAX_TEMPLATES).await?;
         let approval = request.approval.unwrap_or_default();
         check_approver(caller, Approval::Inherit, approval)?;
 
@@ -145,7 +144,10 @@ impl App {
                 TemplateEvent::Created { brand, kind, key: key.clone(), name: name.clone(), approval };
             add_version(&tx, &tx.stage(&template, vec![created]), definition.clone())
         };
-        self.show_template(self.create(caller, id, create).await?).await
+        self.show_template(
+            self.create_within(caller, |directory| &directory.templates, MAX_TEMPLATES, id, create).await?,
+        )
+        .await
     }
 
     /// A change to anything but the name and the approval rule makes a new version.

@@ -178,7 +178,6 @@ impl App {
         if let Some(earlier) = self.created_earlier::<Endpoint>(caller, id).await? {
             earlier.once(id)?;
         }
-        let _room = self.take_room(caller, |directory| &directory.endpoints, MAX_ENDPOINTS).await?;
         let mut problems = Problems::default();
         let address = problems.keep(self.vet(&request.url).await)?;
         let description = request.description.unwrap_or_default();
@@ -195,7 +194,8 @@ impl App {
         let created = EndpointEvent::Created { mode: caller.mode(), url, host, description, filter, secret };
         let create =
             |tx: Tx, new: Loaded<Endpoint>| std::future::ready(Ok(tx.stage(&new, vec![created.clone()])));
-        let stored = self.create(caller, id, create).await;
+        let stored =
+            self.create_within(caller, |directory| &directory.endpoints, MAX_ENDPOINTS, id, create).await;
         self.discard_unused(caller.org, [url, secret], &stored).await;
         self.show_stored(stored?, Some(&signing)).await
     }
