@@ -32,13 +32,17 @@ where
 {
     let first = fetch(Paging { limit: ROWS_AT_A_TIME, cursor: None }).await?;
     let head = [BOM, &lines([columns])?].concat();
+    let written = first.items.len();
     let (first, next) = write(first, row, 0)?;
-    let rest = stream::try_unfold((next, ROWS_AT_A_TIME), move |(cursor, written)| {
-        let page = cursor.map(|_| fetch(Paging { limit: ROWS_AT_A_TIME, cursor }));
+    let rest = stream::try_unfold((next, written), move |(cursor, written)| {
+        let page = cursor.map(|_| fetch(Paging { limit: ROWS_AT_A_TIME.min(MAX_ROWS - written), cursor }));
         async move {
             let Some(page) = page else { return Ok::<_, Refusal>(None) };
-            let (chunk, next) = write(page.await?, row, written)?;
-            Ok(Some((chunk, (next, written + ROWS_AT_A_TIME))))
+            let page: Page<T> = page.await?;
+            // A page of large items is shorter than was asked for.
+            let count = page.items.len();
+            let (chunk, next) = write(page, row, written)?;
+            Ok(Some((chunk, (next, written + count))))
         }
     });
     Ok((headers(name), Body::from_stream(stream::iter([Ok(head), Ok(first)]).chain(rest))).into_response())
@@ -117,5 +121,19 @@ mod tests {
 
         assert_eq!((next, end), (Some(Cursor::After(Uuid::from_u128(2))), None));
         assert!(str::from_utf8(&last).unwrap().contains("stops at 100000 rows"));
+    }
+
+    #[tokio::test]
+    async fn short_pages_do_not_bring_the_limit_nearer() {
+        let fetch = |paging: Paging| async move {
+            let number = paging.cursor.map_or(0, |cursor| cursor.id().as_u128()) + 1;
+            Ok::<_, Refusal>(Page { items: vec![number], has_more: number < 600 })
+        };
+        let row = |number: u128| (Uuid::from_u128(number), [number.to_string()]);
+
+        let Ok(reply) = csv("numbers", ["number"], fetch, row).await else { panic!("it was refused") };
+
+        let file = axum::body::to_bytes(reply.into_body(), usize::MAX).await.unwrap();
+        assert!(file.ends_with(b"\"600\"\n"));
     }
 }
