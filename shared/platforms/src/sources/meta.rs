@@ -106,6 +106,7 @@ async fn insights(access: &Access<'_>, link: &Link, days: Days) -> Result<Vec<(D
         for insight in page.data {
             rows.push(insight.into_row(link)?);
         }
+        replies::check_rows(rows.len())?;
         if !has_next {
             return Ok(rows);
         }

@@ -78,6 +78,12 @@ struct Report {
     metrics: Vec<Map<String, Value>>,
 }
 
+impl Report {
+    fn rows(&self) -> usize {
+        self.metrics.len()
+    }
+}
+
 #[async_trait]
 impl Reader<Ads> for Reddit {
     fn title(&self) -> &'static str {
@@ -107,10 +113,11 @@ impl Reader<Ads> for Reddit {
     async fn read(&self, access: &Access<'_>, reading: &Reading<'_>) -> Result<Found<AdRow>, Failure> {
         let (link, mut rows) = (reading.link, Vec::new());
         let currency = link.currency.ok_or_else(|| unreadable("currency"))?;
-        let campaigns = pages::<Vec<Campaign>>(access, link, "campaigns", None).await?;
+        let campaigns = pages::<Vec<Campaign>>(access, link, "campaigns", None, Vec::len).await?;
         let names: HashMap<_, _> = campaigns.into_iter().flatten().map(|it| (it.id, it.name)).collect();
         for days in reading.days.runs_of(DAYS_AT_ONCE) {
-            let reports = pages::<Report>(access, link, "reports", Some(&query(link, days))).await?;
+            let reports =
+                pages::<Report>(access, link, "reports", Some(&query(link, days)), Report::rows).await?;
             for metrics in reports.iter().flat_map(|report| &report.metrics) {
                 rows.extend(Some(row(metrics, &names, currency)?).filter(|(day, _)| days.contains(*day)));
             }
@@ -190,6 +197,7 @@ async fn pages<T: DeserializeOwned>(
     link: &Link,
     list: &str,
     body: Option<&Value>,
+    rows_in: fn(&T) -> usize,
 ) -> Result<Vec<T>, Failure> {
     let mut url = call::join(&access.credentials.grant()?.url(ACCOUNTS), [&*link.external_id, list]);
     url.set_query(Some("page.size=1000"));
@@ -197,6 +205,7 @@ async fn pages<T: DeserializeOwned>(
     while pages.len() < MAX_PAGES {
         let Reply { data, pagination } = ask::<T>(access, url.clone(), body).await?;
         pages.push(data);
+        replies::check_rows(pages.iter().map(rows_in).sum())?;
         let Some(next) = pagination["next_url"].as_str().filter(|next| !next.is_empty()) else {
             return Ok(pages);
         };

@@ -12,7 +12,7 @@ use super::Field;
 use crate::call::short_name;
 use crate::settings::Settings;
 
-/// The most rows in one round, which reads 31 days at most.
+/// The most rows in one report.
 pub const MAX_ROWS: usize = 250_000;
 pub const MAX_PAGES: usize = 500;
 pub const PAGE_ROWS: usize = 5000;
@@ -38,6 +38,11 @@ pub fn too_many_rows() -> Failure {
     let cause =
         format!("The report has more than {MAX_ROWS} rows or {MAX_PAGES} pages, which are the limits.");
     Failure::new(Class::Rejected, "too_many_rows", cause)
+}
+
+/// For a report that does not say how many rows it has, after each page.
+pub fn check_rows(so_far: usize) -> Result<(), Failure> {
+    if so_far > MAX_ROWS { Err(too_many_rows()) } else { Ok(()) }
 }
 
 /// A count, as a number or as a string. Modelled ones can have a fraction.
@@ -132,6 +137,12 @@ mod tests {
             assert_eq!(paged(&short), Err("reply_partial".into()));
         }
         assert_eq!(paged(&[("a", MAX_ROWS + 1)]), Err("too_many_rows".into()));
+    }
+
+    #[test]
+    fn a_report_with_no_total_is_given_up_past_the_most_rows() {
+        assert!(check_rows(MAX_ROWS).is_ok());
+        assert_eq!(check_rows(MAX_ROWS + 1).unwrap_err().code, "too_many_rows");
     }
 
     #[test]
