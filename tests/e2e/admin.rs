@@ -51,6 +51,11 @@ async fn a_mistake_is_named_and_changes_nothing() {
     create(&["--org", &world.org, "--scopes", "posts:aprove"]).await.refused(&["posts:approve"]);
     create(&["--org", &world.org, "--brand", &other.brand]).await.refused(&["no brand"]);
     run(&["admin", "bootstrap"], &Settings::new()).await.refused(&["CRIER_NATS_URL", "--data-dir"]);
+    let mut keyless = world.settings.clone();
+    keyless.remove("CRIER_MASTER_KEYS");
+    run(&["admin", "bootstrap", "--owner-email", "ada@example.com"], &keyless)
+        .await
+        .refused(&["cannot invite the owner"]);
 
     assert_eq!(world.log_end().await, end);
 }

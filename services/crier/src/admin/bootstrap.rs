@@ -44,6 +44,10 @@ pub async fn run(args: Args, target: &Target) -> Result<()> {
     brands::Settings::new(&brand).context("cannot make the brand")?;
 
     let app = target.connect().await?;
+    if let Some(email) = &owner_email {
+        // It takes the same master key as the invitation, which comes last.
+        app.find_user(email.as_str()).await.context("cannot invite the owner")?;
+    }
     let org = app.create_org(&org_name, None).await?;
     let brand = app.create_brand(&Caller::operator(org, Mode::Live), &brand).await?.object.id;
     let scopes = scopes.map(|scopes| scopes.0);
