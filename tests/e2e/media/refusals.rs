@@ -41,6 +41,8 @@ async fn a_bad_file_is_refused_with_its_cause_and_leaves_nothing() {
         )
     };
     raw("image/jpeg", VIDEO.to_vec()).await.refused(422, "media_type_mismatch");
+    // By its length, before its bytes are looked at.
+    raw("video/mp4", vec![0; (16 << 20) + 1]).await.refused(413, "media_too_large");
     let unclosed = [b"--b\r\nContent-Disposition: form-data; name=\"file\"\r\n\r\n", VIDEO].concat();
     raw("multipart/form-data; boundary=b", unclosed).await.refused(400, "body_incomplete");
     raw("multipart/form-data; boundary=b", vec![b'x'; 6 << 20]).await.refused(400, "invalid_form");

@@ -110,6 +110,10 @@ fn content_type(headers: &HeaderMap) -> &str {
     headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
+fn is_form(content_type: &str) -> bool {
+    content_type.to_ascii_lowercase().starts_with("multipart/")
+}
+
 /// A file as the whole body names its brand in the query, so a body without one that is no form is
 /// JSON, whatever `curl -d` calls it.
 pub fn is_json(request: &Request) -> bool {
@@ -125,7 +129,8 @@ pub async fn receive(app: &App, request: Request) -> Result<Written<MediaView>, 
     let length =
         parts.headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse::<u64>().ok());
     let mut body = body.into_data_stream();
-    let received = match app.check_media_length(length.unwrap_or(0).saturating_sub(FORM_BYTES)) {
+    let extra = if is_form(content_type(&parts.headers)) { FORM_BYTES } else { 0 };
+    let received = match app.check_media_length(length.unwrap_or(0).saturating_sub(extra)) {
         Ok(()) => read(app, &mut parts, &mut body).await,
         Err(refusal) => Err(refusal.into()),
     };
@@ -145,7 +150,7 @@ async fn read(
         caller = caller.with_upload_idempotency(key);
     }
     let declared = content_type(&parts.headers);
-    if declared.to_ascii_lowercase().starts_with("multipart/") {
+    if is_form(declared) {
         return Ok(read_form(app, &caller, params, declared, body).await?);
     }
     let details = params.details()?;
