@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
 use async_nats::HeaderMap;
 use async_nats::connection::State;
@@ -17,6 +18,7 @@ use base64::engine::general_purpose::URL_SAFE;
 use bytes::Bytes;
 use crier_domain::{Refusal, Time};
 use crier_log::Log;
+use futures::future::ok;
 use futures::stream::FuturesOrdered;
 use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
@@ -31,6 +33,8 @@ const BUCKET: &str = "CRIER_MEDIA";
 const CHUNK_BYTES: usize = 512 << 10;
 /// The connection is shared with the log, whose messages wait behind these.
 const CHUNKS_IN_FLIGHT: usize = 2;
+/// The server reads what it purges, and meanwhile serves nothing else on the connection.
+const CHUNKS_PER_PURGE: usize = 16;
 
 #[derive(Clone)]
 pub struct Bucket {
@@ -188,8 +192,16 @@ impl Bucket {
 
     pub async fn remove(&self, path: &str) -> Result<(), Refusal> {
         // Chunks last: a removal that stops half way is found and finished by the next.
-        for subject in [record_subject(path), chunk_subject(path, "*")] {
-            self.stream.purge().filter(subject).await.map_err(unavailable)?;
+        self.stream.purge().filter(record_subject(path)).await.map_err(unavailable)?;
+        let chunks = chunk_subject(path, "*");
+        let writers = self.stream.info_with_subjects(&chunks).await.map_err(unavailable)?;
+        let count = writers.try_fold(0, |sum, (_, count)| ok(sum + count)).await.map_err(unavailable)?;
+        // By `keep`, the server stops at a step's last chunk. By `sequence`, it would read the whole file each time.
+        for keep in (0..count).step_by(CHUNKS_PER_PURGE).rev() {
+            let began = Instant::now();
+            self.stream.purge().filter(&chunks).keep(keep as u64).await.map_err(unavailable)?;
+            // The log waited for that, so it gets as long to itself.
+            tokio::time::sleep(began.elapsed()).await;
         }
         Ok(())
     }
