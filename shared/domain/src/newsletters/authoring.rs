@@ -38,7 +38,10 @@ impl Newsletter {
         if self.is_draft() {
             return Ok(());
         }
-        Err(self.refuse("newsletter_not_draft", "Only a draft can be edited, so unschedule it first."))
+        Err(self.refuse(
+            "newsletter_not_draft",
+            "Only a draft can be edited. One that has not gone out can be unscheduled.",
+        ))
     }
 
     pub fn check_revision(&self, seen: u32) -> Result<(), Refusal> {
