@@ -48,6 +48,7 @@ pub use engagement::{EngagementRow, PostedRow, PublishingRow, ReadingRow, Summar
 pub use health::Inspection;
 pub use newsletters::IssueResults;
 pub use notifications::NotificationRow;
+pub use paging::bounded_page;
 pub use period::Period;
 pub use posts::{PostFilter, PostRow};
 pub use rebuild::Scratch;

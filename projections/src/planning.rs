@@ -3,11 +3,18 @@
 use crier_domain::ids::{BrandId, EndpointId, PostId};
 use crier_domain::posts::PostStatus;
 use crier_domain::{Time, TypedId};
+use futures::{Stream, StreamExt, TryStreamExt};
 
 use crate::columns::column;
 use crate::database::refusal;
 use crate::posts::Stored;
 use crate::{PostRow, Projections, Result, Tenant};
+
+/// These lists name many posts, and show only how each begins.
+async fn abridged(rows: impl Stream<Item = sqlx::Result<Stored>>) -> Result<Vec<PostRow>> {
+    let rows = rows.map(|stored| stored.map_err(refusal)?.read());
+    rows.map_ok(|row| PostRow { text: row.text.abridged(), ..row }).try_collect().await
+}
 
 impl Projections {
     /// A brand's first `limit` posts between each edge and the next, in order of time. With `after`, only
@@ -41,7 +48,7 @@ impl Projections {
             after.map(TypedId::uuid),
             limit as i64,
         );
-        rows.fetch_all(&self.pool).await.map_err(refusal)?.into_iter().map(Stored::read).collect()
+        abridged(rows.fetch(&self.pool)).await
     }
 
     /// The scheduled posts that go out first.
@@ -56,7 +63,7 @@ impl Projections {
             tenant.own_mode(),
             limit as i64,
         );
-        rows.fetch_all(&self.pool).await.map_err(refusal)?.into_iter().map(Stored::read).collect()
+        abridged(rows.fetch(&self.pool)).await
     }
 
     /// Posts with a target whose outcome is unknown, oldest first.
@@ -71,7 +78,7 @@ impl Projections {
             tenant.own_mode(),
             limit as i64,
         );
-        rows.fetch_all(&self.pool).await.map_err(refusal)?.into_iter().map(Stored::read).collect()
+        abridged(rows.fetch(&self.pool)).await
     }
 
     /// How many posts have each status. Counting stops at `most`.

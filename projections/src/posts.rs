@@ -8,12 +8,13 @@ use crier_domain::paging::{Page, Paging};
 use crier_domain::posts::{Post, PostStatus, TargetStatus, Text};
 use crier_domain::record::{Position, Unreadable};
 use crier_domain::{Aggregate, Record, Time, TypedId};
+use futures::{Stream, StreamExt};
 use sqlx::PgConnection;
 use strum::VariantNames;
 
 use crate::columns::{self, column, from_json};
 use crate::database::refusal;
-use crate::paging::{Window, fetch_window};
+use crate::paging::{Window, bounded_page, stream_window};
 use crate::search::{searchable, short_terms};
 use crate::{Projection, Projections, Result, Search, Tenant, WriteError};
 
@@ -160,6 +161,15 @@ impl Stored {
     }
 }
 
+async fn page_of(paging: Paging, rows: impl Stream<Item = Result<Stored>>) -> Result<Page<PostRow>> {
+    let sized = rows.map(|stored| {
+        let stored = stored?;
+        let bytes = stored.state.len() + stored.text.len();
+        stored.read().map(|row| (bytes + row.text.repeated_bytes(), row))
+    });
+    Ok(bounded_page(paging, sized, |(bytes, _)| *bytes).await?.map(|(_, row)| row))
+}
+
 impl Projections {
     pub async fn posts(&self, tenant: Tenant, filter: &PostFilter, paging: Paging) -> Result<Page<PostRow>> {
         let (org, mode) = (tenant.org.uuid(), tenant.own_mode());
@@ -177,9 +187,6 @@ impl Projections {
             (filter.brand.map(TypedId::uuid), filter.status.map(|status| status.to_string()));
         let labels = labels(tenant.org, filter.metadata.iter().map(|(key, value)| (key, value)));
         let (pattern, terms) = (filter.search.pattern(), filter.search.short_terms(tenant.org));
-        let page = |rows: Vec<Stored>| {
-            Ok(paging.page(rows.into_iter().map(Stored::read).collect::<Result<Vec<_>>>()?))
-        };
 
         // One table leads, and the other is looked up row by row. As a plain join, the planner expects one
         // match, and gathers them all before it sorts.
@@ -188,7 +195,7 @@ impl Projections {
             let statuses = status.clone().map_or_else(all, |status| vec![status]);
             let reads_text = labels.is_some() || pattern.is_some();
             // A brand's org is checked outside, so that the planner has only the brand's index to choose.
-            let rows = fetch_window!(
+            let rows = stream_window!(
                 Stored,
                 window,
                 &self.pool,
@@ -221,15 +228,16 @@ impl Projections {
                 pattern.as_deref(),
                 if reads_text { TEXTS_TRIED } else { window.limit },
                 terms.as_deref(),
-            )?;
-            let is_short = reads_text && (rows.len() as i64) < window.limit;
+            );
+            let page = page_of(paging, rows).await?;
+            let is_short = reads_text && !page.has_more;
             if !is_short || !self.has_untried_posts(tenant, brand, &statuses, window).await? {
-                return page(rows);
+                return Ok(page);
             }
         }
         // The planner takes a label or a term that it has not sampled to be on one post in 200, and would look
         // through them all for it. Asked twice, it expects so few that it uses the index.
-        page(fetch_window!(
+        let rows = stream_window!(
             Stored,
             window,
             &self.pool,
@@ -252,7 +260,8 @@ impl Projections {
             labels.as_deref(),
             pattern,
             terms.as_deref(),
-        )?)
+        );
+        page_of(paging, rows).await
     }
 
     async fn has_untried_posts(

@@ -124,3 +124,22 @@ async fn a_page_of_large_posts_ends_early_and_skips_none() {
         assert_eq!(newer, (all[1..7].to_vec(), true), "{list}");
     }
 }
+
+#[tokio::test]
+async fn a_page_of_posts_ends_early_for_their_data_too() {
+    let world = World::start().await;
+    let (api, brand) = (&world.test, &world.brand);
+    api.sandbox(brand, "facebook").await;
+    api.post("/v1/templates", json!({"brand": brand, "key": "hello", "name": "Hello", "body": "Hello"}))
+        .await
+        .ok();
+    let data = json!({"rows": vec![json!({"a": 0}); 8000]});
+    let post = json!({"brand": brand, "draft": true, "template": "hello", "data": data});
+    for _ in 0..70 {
+        api.post("/v1/posts", post.clone()).await.ok();
+    }
+
+    let page = api.get("/v1/posts?limit=100").await.ok();
+
+    assert!(page["has_more"] == true && page["data"][0]["data"] == data);
+}

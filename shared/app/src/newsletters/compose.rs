@@ -17,7 +17,6 @@ use crier_domain::templates::TemplateKind;
 use crier_domain::{Problems, Refusal};
 use crier_email::{Email, Issue, Picture};
 use futures::future::try_join_all;
-use serde_json::Map;
 
 use super::{DeliveryRequest, NewsletterUpdate};
 use crate::{App, Caller, Result};
@@ -85,7 +84,7 @@ impl App {
             (Some(typed), earlier) => {
                 let (template, version) =
                     self.find_template(caller, brand.id, typed, TemplateKind::Newsletter)?;
-                let data = earlier.map_or_else(|| Map::new().into(), |earlier| earlier.data);
+                let data = earlier.map(|earlier| earlier.data).unwrap_or_default();
                 let (key, needs_approval) = (template.key.clone(), template.approval.verdict());
                 TemplateUse { id: template.id, key, version, data, needs_approval }
             }
@@ -98,10 +97,10 @@ impl App {
                 ));
             }
         };
-        used.data = update.data.clone().unwrap_or(used.data);
+        used.data = update.data.clone().map_or(used.data, Into::into);
         let ready = self.ready_template(caller.org, used.id, used.version).await?;
         [text.subject, text.preview_text, text.body] =
-            self.templates.render_newsletter(ready, used.data.clone(), brand.settings.zone()).await?;
+            self.templates.render_newsletter(ready, used.data.tree(), brand.settings.zone()).await?;
         (text.template, text.rewritten) = (Some(used), false);
         text.tidy();
         Ok(())

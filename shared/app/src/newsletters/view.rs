@@ -9,16 +9,14 @@ use crier_domain::newsletters::{
 };
 use crier_domain::paging::{Page, Paging};
 use crier_domain::posts::{Cause, Metadata};
-use crier_domain::templates::TemplateId;
+use crier_domain::templates::{Data, TemplateId};
 use crier_domain::{Record, Time};
 use crier_projections::Search;
-use futures::future::try_join_all;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::NewsletterFilter;
 use crate::posts::Approval;
-use crate::{App, Caller, Result};
+use crate::{App, Caller, Result, large_pages};
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Newsletter)]
@@ -35,7 +33,7 @@ pub struct NewsletterView {
     pub template: Option<TemplateId>,
     pub template_version: Option<u32>,
     #[schema(value_type = Option<Object>)]
-    pub data: Option<Value>,
+    pub data: Option<Data>,
     pub metadata: Metadata,
     /// The pictures that `body` shows.
     pub media: Vec<MediaId>,
@@ -182,6 +180,7 @@ impl App {
             .newsletters(caller.tenant(), brand, filter.status, &search, paging)
             .await?;
         let view = |position| async move { self.newsletter_now(&*self.record_at(position).await?).await };
-        Ok(Page { items: try_join_all(page.items.into_iter().map(view)).await?, has_more: page.has_more })
+        large_pages::fill(paging, page, view, |view| serde_json::to_vec(view).map_or(0, |json| json.len()))
+            .await
     }
 }

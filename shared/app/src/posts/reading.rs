@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::view::target_not_found;
 use super::{PostFilter, PostView, TargetView};
 use crate::writing::Stored;
-use crate::{App, Caller, Result, Written, large_pages};
+use crate::{App, Caller, Result, Written};
 
 const MAX_HISTORY: usize = 10_000;
 
@@ -89,7 +89,6 @@ impl App {
             search: search.unwrap_or_default(),
         };
         let rows = self.projected(caller).await?.posts(caller.tenant(), &filter, paging).await?;
-        let rows = large_pages::fill(paging, rows, futures::future::ok, |row| row.text.shown_bytes()).await?;
         let mut page = rows.map(PostView::of_row);
         self.add_engagement(caller.org, &mut page.items).await?;
         Ok(page)

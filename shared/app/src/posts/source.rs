@@ -11,7 +11,7 @@ use crier_domain::templates::TemplateKind;
 use crier_domain::text::{self, Fitted, Rules, utm};
 use crier_domain::{Platform, Problems};
 use crier_templates::Texts;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::PostRequest;
 use crate::templates::Ready;
@@ -64,7 +64,7 @@ impl App {
                     id: template.id,
                     key: template.key.clone(),
                     version,
-                    data: kept.map_or_else(|| Map::new().into(), |kept| kept.data),
+                    data: kept.map(|kept| kept.data).unwrap_or_default(),
                     needs_approval: None,
                 }),
             (None, Some(_)) if data.is_none() => None,
@@ -94,7 +94,9 @@ impl App {
             }
         };
         if let Some(used) = &mut used {
-            used.data = data.unwrap_or_else(|| used.data.take());
+            if let Some(data) = data {
+                used.data = data.into();
+            }
             self.refresh_approval(caller.org, used);
         }
         Ok(used)
@@ -122,7 +124,7 @@ impl App {
             return Ok(problems.keep(content.check_length())?.map(|()| Source::Content(content)));
         };
         let ready = self.ready_template(brand.org, used.id, used.version).await?;
-        problems.keep(self.rendered(brand, &used.key, ready, &used.data, platforms).await)
+        problems.keep(self.rendered(brand, &used.key, ready, &used.data.tree(), platforms).await)
     }
 
     pub(super) async fn rendered<'a>(

@@ -8,7 +8,7 @@ use crier_domain::posts::{
     Cause, Content, Metadata, Options, Post, PostStatus, Removal, Review, TargetStatus, Text, Timing,
 };
 use crier_domain::refusal::Kind;
-use crier_domain::templates::TemplateId;
+use crier_domain::templates::{Data, TemplateId};
 use crier_domain::{Actor, Platform, Record, Refusal, Time, text};
 use serde::Serialize;
 
@@ -31,7 +31,7 @@ pub struct PostView {
     pub template: Option<TemplateId>,
     pub template_version: Option<u32>,
     #[schema(value_type = Option<Object>)]
-    pub data: Option<serde_json::Value>,
+    pub data: Option<Data>,
     /// Null for a draft, and while a post waits for approval to take its slot.
     pub publish_at: Option<Time>,
     pub publish_by: Option<Time>,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{OptionSets, Options};
 use crate::media::Asset;
-use crate::templates::TemplateId;
+use crate::templates::{Data, TemplateId};
 use crate::text::Fit;
 use crate::{Platform, Problems, Refusal};
 
@@ -16,6 +16,7 @@ const MAX_TOTAL_PARTS: usize = 1000;
 /// More than the longest thread that any platform takes.
 const MAX_TEXT_LENGTH: usize = 150_000;
 const MAX_STORED_BYTES: usize = 768 * 1024;
+const ABRIDGED_LENGTH: usize = 300;
 
 /// Finished text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -46,10 +47,6 @@ impl Content {
             problems.limit_length(&format!("content.overrides.{platform}"), body, MAX_TEXT_LENGTH);
         }
         problems.finish()
-    }
-
-    fn texts(&self) -> impl Iterator<Item = &String> {
-        self.body.iter().chain(&self.parts).chain(self.overrides.values())
     }
 
     pub fn check(&self, problems: &mut Problems) {
@@ -95,7 +92,7 @@ pub struct TemplateUse {
     pub id: TemplateId,
     pub key: String,
     pub version: u32,
-    pub data: serde_json::Value,
+    pub data: Data,
     /// Whether its posts need approval, if the template overrides the brand's policy.
     pub needs_approval: Option<bool>,
 }
@@ -150,11 +147,18 @@ impl Text {
         &self.renditions[self.targets[place].rendition]
     }
 
-    /// About how much text a reply holds: what was written, and each target's own copy.
-    pub fn shown_bytes(&self) -> usize {
-        let parts = (0..self.targets.len()).flat_map(|place| self.parts(place));
-        let written = self.content.iter().flat_map(Content::texts);
-        written.chain(parts).map(String::len).sum()
+    /// What a reply adds to the stored text, as it gives each target a copy of its own.
+    pub fn repeated_bytes(&self) -> usize {
+        let shown = (0..self.targets.len()).flat_map(|place| self.parts(place));
+        let stored = self.renditions.iter().flatten();
+        shown.map(String::len).sum::<usize>().saturating_sub(stored.map(String::len).sum())
+    }
+
+    /// Enough to name the post: its media, its channels and how each target begins.
+    pub fn abridged(self) -> Self {
+        let start = |part: &String| part.trim_start().chars().take(ABRIDGED_LENGTH).collect();
+        let starts = self.renditions.iter().map(|parts| parts.iter().take(1).map(start).collect());
+        Self { renditions: starts.collect(), media: self.media, targets: self.targets, ..Self::default() }
     }
 
     /// Refuses what could outgrow a message of the log, now or as it is published. The log holds each

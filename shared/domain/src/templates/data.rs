@@ -1,0 +1,34 @@
+//! What a template was given.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+/// Held as JSON text, since a tree of many small objects takes 80 times as much memory.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(from = "Value")]
+pub struct Data(Box<RawValue>);
+
+impl Data {
+    pub fn tree(&self) -> Value {
+        serde_json::from_str(self.0.get()).expect("it was written from a tree")
+    }
+}
+
+impl From<Value> for Data {
+    fn from(tree: Value) -> Self {
+        Self(to_raw_value(&tree).expect("a tree is JSON"))
+    }
+}
+
+impl Default for Data {
+    fn default() -> Self {
+        Value::Object(serde_json::Map::new()).into()
+    }
+}
+
+impl PartialEq for Data {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
