@@ -98,8 +98,8 @@ impl Streams {
             Err(_) => Cursor::parse(id, app.log.identity()).map(|it| it.next).filter(|next| *next <= end),
         };
         found.ok_or_else(|| {
-            let cause =
-                "This is no id from this stream, or is from before a restore. Start again without it.";
+            let cause = "This is no id from this stream, is from before a restore, or is that of an event \
+                over 30 days old. Start again without it.";
             Refusal::invalid("invalid_last_event_id", "Last-Event-ID", cause)
         })
     }

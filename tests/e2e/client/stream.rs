@@ -64,6 +64,8 @@ async fn a_stream_resumes_on_another_replica_with_no_gap_and_no_postgres() {
     let missed = [draft(api, brand).await, draft(api, brand).await];
     let after = |id: &str| api.with_header("last-event-id", id);
     assert_eq!(objects(&mut after(event.id()).stream("").await, 2).await, missed);
+    let unlisted = after("evt_01h455vb4pex5vsknk084sn02q").get("/v1/events/stream").await;
+    assert!(unlisted.refused(422, "invalid_last_event_id").text("detail").contains("over 30 days old"));
     world.postgres.kill().await.unwrap();
 
     let mut resumed = after(&stream.last_id).stream("").await;
