@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use async_nats::HeaderMap;
 use async_nats::connection::State;
@@ -196,12 +196,14 @@ impl Bucket {
         let chunks = chunk_subject(path, "*");
         let writers = self.stream.info_with_subjects(&chunks).await.map_err(unavailable)?;
         let count = writers.try_fold(0, |sum, (_, count)| ok(sum + count)).await.map_err(unavailable)?;
+        let mut rest = Duration::ZERO;
         // By `keep`, the server stops at a step's last chunk. By `sequence`, it would read the whole file each time.
         for keep in (0..count).step_by(CHUNKS_PER_PURGE).rev() {
+            tokio::time::sleep(rest).await;
             let began = Instant::now();
             self.stream.purge().filter(&chunks).keep(keep as u64).await.map_err(unavailable)?;
             // The log waited for that, so it gets as long to itself.
-            tokio::time::sleep(began.elapsed()).await;
+            rest = began.elapsed();
         }
         Ok(())
     }
