@@ -157,13 +157,8 @@ impl App {
             }
             Ok(tx.stage(&invitation, vec![InvitationEvent::Created(offer.clone())]))
         };
-        let stored = match replaced.is_empty() {
-            true => {
-                self.create_within(caller, |directory| &directory.invitations, MAX_INVITATIONS, id, create)
-                    .await
-            }
-            false => self.create(caller, id, create).await,
-        };
+        let limit = MAX_INVITATIONS + replaced.len();
+        let stored = self.create_within(caller, |directory| &directory.invitations, limit, id, create).await;
         drop(held);
         self.discard_unused(org, [sealed], &stored).await;
         let view = InvitationView::new(id, &stored?.once(id)?.state()?, email);
