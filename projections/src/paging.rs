@@ -37,7 +37,7 @@ impl Window {
     }
 }
 
-/// [`Paging::page`] for items that can be large. It reads no more of them than it keeps, and one.
+/// [`Paging::page`] for items that can be large. It holds no more of them than it keeps, and one.
 pub async fn bounded_page<T>(
     paging: Paging,
     away_from_cursor: impl Stream<Item = Result<T>>,

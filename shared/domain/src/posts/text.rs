@@ -16,7 +16,7 @@ const MAX_TOTAL_PARTS: usize = 1000;
 /// More than the longest thread that any platform takes.
 const MAX_TEXT_LENGTH: usize = 150_000;
 const MAX_STORED_BYTES: usize = 768 * 1024;
-const ABRIDGED_LENGTH: usize = 300;
+const ABRIDGED_LENGTH: usize = 1000;
 
 /// Finished text.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
