@@ -335,3 +335,24 @@ async fn a_template_belongs_to_its_brand_and_org() {
         stranger.delete(&path).await.refused(404, "not_found");
     }
 }
+
+#[tokio::test]
+async fn data_that_could_not_be_read_back_is_not_stored() {
+    let world = World::start().await;
+    let (api, brand) = (&world.test, &*world.brand);
+    api.sandbox(brand, "mastodon").await;
+    save(api, brand, "good", json!({"name": "Good", "body": "Hello"})).await.ok();
+    // The parser gives this name a meaning when it comes first, as it does once the fields are sorted.
+    let data = r#"{"a":1,"$serde_json::private::RawValue":1}"#;
+    let log_end = world.log_end().await;
+
+    for (path, fields) in [
+        ("/v1/posts", format!(r#""template":"good","data":{data}"#)),
+        ("/v1/templates", format!(r#""key":"bad","name":"Bad","body":"Hello","examples":[{data}]"#)),
+        ("/v1/templates", format!(r#""key":"bad","name":"Bad","body":"Hello","variables":{data}"#)),
+    ] {
+        api.post_raw(path, format!(r#"{{"brand":"{brand}",{fields}}}"#)).await.refused(422, "data_invalid");
+    }
+
+    assert_eq!(world.log_end().await, log_end);
+}

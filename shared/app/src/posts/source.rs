@@ -124,7 +124,8 @@ impl App {
             return Ok(problems.keep(content.check_length())?.map(|()| Source::Content(content)));
         };
         let ready = self.ready_template(brand.org, used.id, used.version).await?;
-        problems.keep(self.rendered(brand, &used.key, ready, &used.data.tree(), platforms).await)
+        let Some(data) = problems.keep(used.data.tree("data"))? else { return Ok(None) };
+        problems.keep(self.rendered(brand, &used.key, ready, &data, platforms).await)
     }
 
     pub(super) async fn rendered<'a>(

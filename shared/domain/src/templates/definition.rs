@@ -105,6 +105,10 @@ impl Definition {
         for (_, param, _) in self.bodies().filter(|(.., body)| crate::text::clean(body).is_empty()) {
             problems.add("empty", &param, format!("`{param}` is empty."));
         }
+        let examples = self.examples.iter().map(|example| ("examples", example));
+        for (param, tree) in self.variables.iter().map(|schema| ("variables", schema)).chain(examples) {
+            problems.keep(super::Data::from(tree.clone()).tree(param))?;
+        }
         problems.finish()
     }
 }
