@@ -244,7 +244,10 @@ impl Change {
     }
 
     fn expire(&mut self, id: TargetId) {
-        let mut message = String::from("It could not be published before `publish_by`.");
+        let mut message = String::from(match self.target(id).doubt {
+            Some(_) => "The platform did not confirm it in time. It may be there, so look before you retry.",
+            None => "It could not be published before `publish_by`.",
+        });
         if let Some(last) = &self.target(id).error {
             message = format!("{message} The last attempt said: {}", last.message);
         }

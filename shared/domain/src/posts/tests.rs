@@ -239,6 +239,7 @@ fn a_target_in_doubt_that_runs_out_of_time_needs_attention() {
     story.apply(story.post.expire(story.now));
 
     assert_eq!(story.first().status, TargetStatus::NeedsAttention);
+    assert!(story.first().error.as_ref().unwrap().message.contains("It may be there"));
 }
 
 #[test]
