@@ -37,8 +37,8 @@ pub const IN_BATCHES: Row = Row {
 
 /// One more than the goal, since some requests are not sent.
 const TIMES: f64 = 11.0;
-/// Four times as many as Crier lets one org have in hand. A request that finds them all busy is not sent.
-const CONNECTIONS: usize = 2048;
+/// Twelve times as many as Crier lets one org have in hand. A request that finds them all busy is not sent.
+const CONNECTIONS: usize = 6144;
 
 #[derive(Default)]
 struct Answers {
@@ -98,12 +98,8 @@ async fn run(plan: &Plan, per_request: usize) -> Result<Vec<Figure>> {
 /// Sends `rate` requests a second for the plan's time. Gives the answers, and the seconds until the last.
 async fn offer(plan: &Plan, door: &Door, body: &str, rate: f64) -> Result<(Answers, f64)> {
     let answers = RefCell::new(Answers::default());
-    let send = async |connection: Option<Connection>| -> Result<Connection> {
+    let send = async |mut connection: Connection| -> Result<Connection> {
         let sent = Instant::now();
-        let mut connection = match connection {
-            Some(connection) => connection,
-            None => door.connect().await?,
-        };
         let reply = door.ask(&mut connection, body).await?;
         let (mut answers, took) = (answers.borrow_mut(), sent.elapsed().as_secs_f64() * 1e3);
         match reply.second_word() {
@@ -117,7 +113,10 @@ async fn offer(plan: &Plan, door: &Door, body: &str, rate: f64) -> Result<(Answe
         Ok(connection)
     };
 
-    let (mut idle, mut open) = (Vec::<Connection>::new(), FuturesUnordered::new());
+    let (mut idle, mut open) = (Vec::new(), FuturesUnordered::new());
+    for _ in 0..CONNECTIONS {
+        idle.push(door.connect().await?);
+    }
     let (began, mut due_so_far) = (Instant::now(), 0);
     let mut pace = interval(Duration::from_millis(1));
     pace.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -126,8 +125,8 @@ async fn offer(plan: &Plan, door: &Door, body: &str, rate: f64) -> Result<(Answe
             Some(connection) = open.next() => idle.push(connection?),
             _ = pace.tick() => {
                 let due = (began.elapsed().as_secs_f64() * rate) as usize;
-                let now = (due - std::mem::replace(&mut due_so_far, due)).min(CONNECTIONS - open.len());
-                open.extend((0..now).map(|_| send(idle.pop())));
+                let now = (due - std::mem::replace(&mut due_so_far, due)).min(idle.len());
+                open.extend(idle.drain(idle.len() - now..).map(&send));
             }
         }
     }
