@@ -65,7 +65,7 @@ impl LongLog {
     }
 
     pub async fn start(&self, plan: &Plan) -> Result<Engines> {
-        let scratch = TempDir::with_prefix("crier-")?;
+        let scratch = TempDir::with_prefix_in("crier-", &plan.postgres_in)?;
         let nats = Nats::start(self.data.path(), NatsOptions::default()).await?;
         let postgres = Postgres::start(&scratch.path().join("postgres")).await?;
         let mut settings = self.settings.clone();

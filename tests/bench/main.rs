@@ -47,6 +47,9 @@ pub struct Plan {
     /// Add 2 ms to each fsync, as on a cloud disk. Start Svix's Postgres and Redis through scripts/slow-disk too
     #[arg(long)]
     slow_disk: bool,
+    /// Keep Postgres's data in this folder, such as one on another disk than NATS's
+    #[arg(long, value_name = "FOLDER", default_value_os_t = env::temp_dir())]
+    pub postgres_in: std::path::PathBuf,
     /// How many videos `uploads` sends at once
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=100))]
     pub videos: u32,

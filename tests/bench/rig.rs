@@ -29,7 +29,7 @@ pub struct Rig {
 
 impl Rig {
     pub async fn start(plan: &Plan, settings: &[(&str, &str)]) -> Result<Self> {
-        let data = TempDir::with_prefix("crier-")?;
+        let data = TempDir::with_prefix_in("crier-", &plan.postgres_in)?;
         let (nats, cluster) = Cluster::start(plan).await?;
         let postgres = Postgres::start(&data.path().join("postgres")).await?;
         let world = World::on(nats, postgres, &cluster.settings(plan, settings)).await;
