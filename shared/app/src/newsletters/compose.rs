@@ -97,10 +97,10 @@ impl App {
                 ));
             }
         };
-        used.data = update.data.clone().map_or(used.data, Into::into);
+        used.data = update.data.clone().map_or(Ok(used.data), TryInto::try_into)?;
         let ready = self.ready_template(caller.org, used.id, used.version).await?;
         [text.subject, text.preview_text, text.body] =
-            self.templates.render_newsletter(ready, used.data.tree("data")?, brand.settings.zone()).await?;
+            self.templates.render_newsletter(ready, used.data.tree()?, brand.settings.zone()).await?;
         (text.template, text.rewritten) = (Some(used), false);
         text.tidy();
         Ok(())

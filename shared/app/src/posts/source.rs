@@ -95,7 +95,7 @@ impl App {
         };
         if let Some(used) = &mut used {
             if let Some(data) = data {
-                used.data = data.into();
+                used.data = data.try_into()?;
             }
             self.refresh_approval(caller.org, used);
         }
@@ -124,7 +124,7 @@ impl App {
             return Ok(problems.keep(content.check_length())?.map(|()| Source::Content(content)));
         };
         let ready = self.ready_template(brand.org, used.id, used.version).await?;
-        let Some(data) = problems.keep(used.data.tree("data"))? else { return Ok(None) };
+        let Some(data) = problems.keep(used.data.tree())? else { return Ok(None) };
         problems.keep(self.rendered(brand, &used.key, ready, &data, platforms).await)
     }
 

@@ -8,30 +8,33 @@ use crate::Refusal;
 
 /// Held as JSON text, since a tree of many small objects takes 80 times as much memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(from = "Value")]
+#[serde(try_from = "Value")]
 pub struct Data(Box<RawValue>);
 
+/// Not every tree can be read back: the parser bounds depth, and reserves a field name for itself.
+/// What fails so must not be stored.
+fn unreadable(_: serde_json::Error) -> Refusal {
+    let cause = "The JSON has too many levels, or a field whose name begins `$serde_json::`.";
+    Refusal::invalid("data_invalid", "data", cause)
+}
+
 impl Data {
-    /// Not every tree can be read back: the parser bounds depth, and reserves a field name for itself.
-    /// What fails here must not be stored.
-    pub fn tree(&self, param: &str) -> Result<Value, Refusal> {
-        serde_json::from_str(self.0.get()).map_err(|_| {
-            let cause =
-                format!("`{param}` has too many levels, or a field whose name begins `$serde_json::`.");
-            Refusal::invalid("data_invalid", param, cause)
-        })
+    pub fn tree(&self) -> Result<Value, Refusal> {
+        serde_json::from_str(self.0.get()).map_err(unreadable)
     }
 }
 
-impl From<Value> for Data {
-    fn from(tree: Value) -> Self {
-        Self(to_raw_value(&tree).expect("a tree is JSON"))
+impl TryFrom<Value> for Data {
+    type Error = Refusal;
+
+    fn try_from(tree: Value) -> Result<Self, Refusal> {
+        to_raw_value(&tree).map(Self).map_err(unreadable)
     }
 }
 
 impl Default for Data {
     fn default() -> Self {
-        Value::Object(serde_json::Map::new()).into()
+        Self(RawValue::from_string("{}".into()).expect("it is JSON"))
     }
 }
 

@@ -107,7 +107,8 @@ impl Definition {
         }
         let examples = self.examples.iter().map(|example| ("examples", example));
         for (param, tree) in self.variables.iter().map(|schema| ("variables", schema)).chain(examples) {
-            problems.keep(super::Data::from(tree.clone()).tree(param))?;
+            let read_back = super::Data::try_from(tree.clone()).and_then(|data| data.tree());
+            problems.keep(read_back.map_err(|refusal| refusal.at(param)))?;
         }
         problems.finish()
     }

@@ -141,7 +141,7 @@ pub async fn of_post(v: &Visit, post: &PostView) -> crier_app::Result<Form> {
     if let (Some(id), Some(version), Some(data)) = (post.template, post.template_version, &post.data) {
         form.set("template", format_args!("{id}@{version}"));
         match chosen_template(v, &form).await {
-            Ok(Some(template)) => variables::fill(&template, &data.tree("data")?, &mut form),
+            Ok(Some(template)) => variables::fill(&template, &data.tree()?, &mut form),
             // The template is gone, so what it rendered is all there is to edit.
             Err(refusal) if refusal.code() == "not_found" => {
                 form.remove("template");
