@@ -2,23 +2,25 @@
 
 use std::sync::Arc;
 
-use async_nats::header::{NATS_LAST_SEQUENCE, NATS_SEQUENCE, NATS_SUBJECT};
+use async_nats::header::{NATS_SEQUENCE, NATS_SUBJECT};
 use bytes::Bytes;
 use crier_domain::ids::OrgId;
 use crier_domain::record::{SUBJECT_PREFIX, subject};
 use crier_domain::{Aggregate, Record, Time};
-use futures::StreamExt;
+use futures::{StreamExt, TryFutureExt, stream};
 use serde_json::json;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
-use crate::link::{Failure, REPLY_TIMEOUT};
+use crate::link::Failure;
 use crate::store::{Query, Stored};
 use crate::streams::LOG;
 use crate::{Loaded, Log, Position, Result};
 
 const MAX_PAGE_BYTES: usize = 4 << 20;
-/// A server stores nothing while it sends a run, so runs are short.
+/// Appends wait behind a run's requests, so runs are short.
 pub(crate) const MAX_RUN: usize = 128;
+/// Each reply can be a megabyte.
+const ASKED_AT_ONCE: usize = 16;
 /// A server stores nothing while it searches by subject, which takes about a second for a million messages.
 /// So it is asked to only this near the end. Further back, every message is fetched and sifted here.
 const MAX_SEARCHED: Position = 20_000;
@@ -133,35 +135,38 @@ impl Log {
         Ok(run)
     }
 
-    /// The next message that matches, and as many of those straight after it as some replica hands over.
-    /// For a filtered batch, the server would first count every match to the end of the log.
+    /// The next message that matches, and as many of those straight after it as the replicas hand over.
+    /// Each is asked for singly. For a batch, the server would first count what is left of the log, and
+    /// once an org has been deleted it walks every subject to do so.
     async fn run(&self, filter: &str, from: Position, count: usize) -> Result<Vec<Stored>> {
         let Some(first) = self.0.store.next(filter, from).await? else { return Ok(Vec::new()) };
-        let request =
-            json!({ "seq": first.sequence + 1, "batch": count.min(MAX_RUN), "max_bytes": MAX_PAGE_BYTES });
-        let mut run = vec![first];
-        let client = &self.0.link.client;
-        let exchange = async {
-            let inbox = client.new_inbox();
-            let mut replies = client.subscribe(inbox.clone()).await.map_err(Failure::other)?;
-            let call = format!("$JS.API.DIRECT.GET.{LOG}");
-            client
-                .publish_with_reply(call, inbox, request.to_string().into())
-                .await
-                .map_err(Failure::other)?;
-            let mut previous = 0;
-            while let Ok(Some(reply)) = timeout(REPLY_TIMEOUT, replies.next()).await
-                && let Some(stored) = follows(&reply, previous)
-            {
-                previous = stored.sequence;
+        let (mut last, mut bytes, mut run) = (first.sequence, first.payload.len(), vec![first]);
+        let mut replies = stream::iter(last + 1..=last + count.min(MAX_RUN) as Position)
+            .map(|position| self.next_from_any_replica(position))
+            .buffered(ASKED_AT_ONCE);
+        while bytes < MAX_PAGE_BYTES
+            && let Some(Some(stored)) = replies.next().await
+        {
+            // Each position in a gap gives the message that ends it.
+            if stored.sequence > last {
+                (last, bytes) = (stored.sequence, bytes + stored.payload.len());
                 run.push(stored);
             }
-            Ok(())
-        };
-        if let Err(failure) = self.0.link.while_up(exchange).await {
-            tracing::debug!(%failure, "a batch read was cut short");
         }
         Ok(run)
+    }
+
+    /// `None` also if the replica is behind or silent.
+    async fn next_from_any_replica(&self, seq: Position) -> Option<Stored> {
+        let (link, query) = (&self.0.link, json!(Query::Next { seq, next_by_subj: ">" }).to_string());
+        let ask = link.client.request(format!("$JS.API.DIRECT.GET.{LOG}"), query.into());
+        let reply = link.while_up(ask.map_err(Failure::other)).await.ok()?;
+        let headers = reply.headers.as_ref().filter(|_| reply.status.is_none())?;
+        Some(Stored {
+            sequence: headers.get_last(NATS_SEQUENCE)?.as_str().parse().ok()?,
+            subject: headers.get_last(NATS_SUBJECT)?.to_string(),
+            payload: Bytes::copy_from_slice(&reply.payload),
+        })
     }
 
     async fn fetch(&self, query: Query<'_>) -> Result<Option<Arc<Record>>> {
@@ -176,16 +181,4 @@ impl Log {
         self.0.cache.keep(&record);
         Ok(record)
     }
-}
-
-/// The message in one reply to a batch read, unless the batch is over or a reply was lost.
-fn follows(reply: &async_nats::Message, previous: Position) -> Option<Stored> {
-    let headers = reply.headers.as_ref().filter(|_| reply.status.is_none())?;
-    let number = |name| headers.get_last(name)?.as_str().parse::<Position>().ok();
-    (number(NATS_LAST_SEQUENCE)? == previous).then_some(())?;
-    Some(Stored {
-        sequence: number(NATS_SEQUENCE)?,
-        subject: headers.get_last(NATS_SUBJECT)?.to_string(),
-        payload: Bytes::copy_from_slice(&reply.payload),
-    })
 }

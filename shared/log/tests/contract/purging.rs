@@ -12,8 +12,8 @@ use crate::model::*;
 use crate::rig::{Rig, until};
 
 crate::on_one_server_and_three!(
-    a_time_finds_the_next_message_that_is_left,
-    an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once
+    an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once,
+    a_time_finds_the_next_message_that_is_left
 );
 
 async fn fill(log: &Log, org: OrgId, messages: usize) {
@@ -53,6 +53,11 @@ async fn an_orgs_messages_go_newest_first_and_two_may_purge_it_at_once(rig: &mut
         }
     }
     assert_eq!(order, positions);
+    let mut reads = sent.split("DIRECT.GET.LOG").skip(1).filter_map(|request| request.lines().nth(1));
+    assert!(
+        reads.all(|read| !read.contains("batch")),
+        "past a gap, a batch makes the server walk every subject"
+    );
 }
 
 async fn a_time_finds_the_next_message_that_is_left(rig: &mut Rig) {
@@ -68,6 +73,8 @@ async fn a_time_finds_the_next_message_that_is_left(rig: &mut Rig) {
 
     rig.log.purge_org(org).await.unwrap();
 
+    let page = rig.another().await.read(neighbour, 1, 100).await.unwrap();
+    assert!(page.records.iter().map(|record| record.position).eq(kept.iter().map(|(_, position)| *position)));
     for (time, position) in kept {
         assert_eq!(rig.log.position_at(time).await.unwrap(), position);
     }
