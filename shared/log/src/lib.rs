@@ -9,6 +9,7 @@ mod append;
 mod cache;
 mod commit;
 pub mod copying;
+mod direct;
 mod end;
 mod execute;
 mod follow;

@@ -26,7 +26,7 @@ pub const UNAVAILABLE: &str = "log_unavailable";
 pub const PATIENCE: Duration = Duration::from_secs(4);
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(2);
 pub const RETRY_PAUSE: Duration = Duration::from_millis(100);
-const HEDGE_AFTER: Duration = Duration::from_millis(400);
+pub const HEDGE_AFTER: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Link {

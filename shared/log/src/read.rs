@@ -2,18 +2,13 @@
 
 use std::sync::Arc;
 
-use async_nats::header::{NATS_SEQUENCE, NATS_SUBJECT};
-use bytes::Bytes;
 use crier_domain::ids::OrgId;
 use crier_domain::record::{SUBJECT_PREFIX, subject};
 use crier_domain::{Aggregate, Record, Time};
-use futures::{StreamExt, TryFutureExt, stream};
-use serde_json::json;
+use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
-use crate::link::Failure;
 use crate::store::{Query, Stored};
-use crate::streams::LOG;
 use crate::{Loaded, Log, Position, Result};
 
 const MAX_PAGE_BYTES: usize = 4 << 20;
@@ -142,31 +137,19 @@ impl Log {
         let Some(first) = self.0.store.next(filter, from).await? else { return Ok(Vec::new()) };
         let (mut last, mut bytes, mut run) = (first.sequence, first.payload.len(), vec![first]);
         let mut replies = stream::iter(last + 1..=last + count.min(MAX_RUN) as Position)
-            .map(|position| self.next_from_any_replica(position))
+            .map(|seq| self.0.store.glance(Query::Next { seq, next_by_subj: ">" }))
             .buffered(ASKED_AT_ONCE);
         while bytes < MAX_PAGE_BYTES
-            && let Some(Some(stored)) = replies.next().await
+            && let Some(Ok(Some(stored))) = replies.next().await
         {
+            bytes += stored.payload.len();
             // Each position in a gap gives the message that ends it.
             if stored.sequence > last {
-                (last, bytes) = (stored.sequence, bytes + stored.payload.len());
+                last = stored.sequence;
                 run.push(stored);
             }
         }
         Ok(run)
-    }
-
-    /// `None` also if the replica is behind or silent.
-    async fn next_from_any_replica(&self, seq: Position) -> Option<Stored> {
-        let (link, query) = (&self.0.link, json!(Query::Next { seq, next_by_subj: ">" }).to_string());
-        let ask = link.client.request(format!("$JS.API.DIRECT.GET.{LOG}"), query.into());
-        let reply = link.while_up(ask.map_err(Failure::other)).await.ok()?;
-        let headers = reply.headers.as_ref().filter(|_| reply.status.is_none())?;
-        Some(Stored {
-            sequence: headers.get_last(NATS_SEQUENCE)?.as_str().parse().ok()?,
-            subject: headers.get_last(NATS_SUBJECT)?.to_string(),
-            payload: Bytes::copy_from_slice(&reply.payload),
-        })
     }
 
     async fn fetch(&self, query: Query<'_>) -> Result<Option<Arc<Record>>> {

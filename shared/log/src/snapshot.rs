@@ -9,12 +9,14 @@ use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use crate::link::Failure;
+use crate::link::{Failure, hedged};
 use crate::streams::SNAPSHOTS;
 use crate::{Log, Position, Result};
 
 /// A download waits for ever if another process replaces the snapshot just as it starts.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A cluster may give a download to a frozen server, and folding a long log instead takes minutes.
+const DOWNLOADS: usize = 4;
 
 pub fn encode<V: View>(log: &Log, position: Position, view: &V) -> Result<Vec<u8>> {
     let snapshot = (log.identity(), position, view);
@@ -34,7 +36,13 @@ pub async fn store<V: View>(log: &Log, mut encoded: &[u8]) -> Result<()> {
 
 /// `None` if there is no snapshot that belongs to this log and can be read.
 pub async fn load<V: View>(log: &Log) -> Result<Option<(Position, V)>> {
-    match download::<V>(log).await {
+    let mut downloaded = download::<V>(log).await;
+    for _ in 1..DOWNLOADS {
+        if downloaded.is_err() {
+            downloaded = download(log).await;
+        }
+    }
+    match downloaded {
         Ok(Some((identity, position, view)))
             if identity == log.identity() && position <= log.end().await? =>
         {
@@ -52,7 +60,9 @@ pub async fn load<V: View>(log: &Log) -> Result<Option<(Position, V)>> {
 }
 
 async fn download<V: View>(log: &Log) -> Result<Option<(Uuid, Position, V)>, async_nats::Error> {
-    let mut object = match log.jetstream().get_object_store(SNAPSHOTS).await?.get(V::NAME).await {
+    let bucket = log.jetstream().get_object_store(SNAPSHOTS).await?;
+    // Any replica may be asked for this, a frozen one too.
+    let mut object = match hedged(|| bucket.get(V::NAME)).await {
         Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
         object => object?,
     };

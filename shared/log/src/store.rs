@@ -1,4 +1,4 @@
-//! One stream, read and written a message at a time. Every read goes to its leader.
+//! One stream, read and written a message at a time. Every read here goes to its leader.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -13,13 +13,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Result;
+use crate::direct::Silence;
 use crate::link::{Failure, Link, code, persist};
 
 /// A handle on a stream, from [`crate::Log::ensure_stream`].
 #[derive(Clone)]
 pub struct Store {
-    link: Link,
-    name: String,
+    pub(crate) link: Link,
+    pub(crate) name: String,
+    pub(crate) silence: Silence,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +60,7 @@ pub fn conditions(expected: Option<u64>, ttl: Option<Duration>) -> HeaderMap {
 
 impl Store {
     pub(crate) fn new(link: Link, name: &str) -> Self {
-        Self { link, name: name.into() }
+        Self { link, name: name.into(), silence: Silence::default() }
     }
 
     pub async fn last(&self, subject: &str) -> Result<Option<Stored>> {

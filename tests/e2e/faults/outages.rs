@@ -2,12 +2,13 @@
 
 use crier_engines::{NatsCluster, Signal};
 use crier_tests::fakes::{Step, Telegram};
+use crier_tests::samples::photo;
 use crier_tests::{Fields, World, eventually};
 use futures::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::load::{Load, everything};
-use super::{connect, outcomes, settled};
+use super::{IMPATIENT, connect, outcomes, settled};
 
 async fn wait_for_readiness(world: &World, status: u16) {
     eventually(&format!("/readyz answers {status}"), async || {
@@ -138,4 +139,37 @@ async fn a_cluster_that_loses_the_logs_leader_under_load_loses_and_repeats_nothi
     let second = world.serve("api").await;
     everything(&world.live.at(&second.url), &format!("/v1/webhook_endpoints/{}/deliveries", load.endpoint))
         .await;
+}
+
+/// Its peers go on dealing reads to it for a minute, and each would outlast the call that waits for the picture.
+#[tokio::test]
+async fn a_frozen_server_leaves_no_post_with_a_picture_in_doubt() {
+    let mut cluster = NatsCluster::throwaway().await.unwrap();
+    let url = cluster.nodes[0].url();
+    let cluster_settings = [("CRIER_NATS_URL", url.as_str()), ("CRIER_NATS_REPLICAS", "3")];
+    let world = World::with(&[cluster_settings, IMPATIENT].concat()).await;
+    let _telegram = connect::<Telegram>(&world).await;
+    let picture = world.live.upload(&world.brand, photo(64, 64, 1, 1), &[]).await.ok();
+    let jetstream = async_nats::jetstream::new(async_nats::connect(&url).await.unwrap());
+    eventually("the server takes direct reads", async || {
+        let subscriptions = cluster.nodes[2].monitor("/subsz?subs=1").await.unwrap();
+        subscriptions.to_string().contains("DIRECT.GET.OBJ_CRIER_MEDIA")
+    })
+    .await;
+
+    cluster.nodes[2].process().signal(Signal::STOP);
+    for stream in ["LOG", "WORK", "VAULT", "OBJ_CRIER_MEDIA"] {
+        eventually("each stream has another leader", async || {
+            let leader = jetstream.get_stream(stream).await.ok()?.cached_info().cluster.clone()?.leader;
+            leader.filter(|name| name != "n2")
+        })
+        .await;
+    }
+
+    for number in 0..20 {
+        let content = json!({"parts": [format!("Post {number}")]});
+        let body = json!({"brand": world.brand, "content": content, "media": [picture.id()]});
+        let post = world.live.post("/v1/posts", body).await.ok();
+        assert_eq!(settled(&world.live, post.id()).await["status"], "published");
+    }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use async_nats::HeaderMap;
 use async_nats::connection::State;
 use async_nats::jetstream::Context;
-use async_nats::jetstream::stream::{Config, DiscardPolicy, LastRawMessageErrorKind, Stream};
+use async_nats::jetstream::stream::{Config, DiscardPolicy, Stream};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE;
 use bytes::Bytes;
@@ -40,6 +40,7 @@ const CHUNKS_PER_PURGE: usize = 16;
 pub struct Bucket {
     context: Context,
     stream: Arc<Stream<()>>,
+    messages: crier_log::Store,
     /// Shared by all readers, so that ten uploads to platforms hold up the log no more than one does.
     reads: Arc<Semaphore>,
 }
@@ -75,8 +76,9 @@ impl Bucket {
         };
         let context = log.jetstream().clone();
         let stream = context.get_stream_no_info(&config.name).await.map_err(Refusal::internal)?;
-        log.ensure_stream(config).await.map_err(Refusal::internal)?;
-        Ok(Self { context, stream: Arc::new(stream), reads: Arc::new(Semaphore::new(CHUNKS_IN_FLIGHT)) })
+        let messages = log.ensure_stream(config).await.map_err(Refusal::internal)?;
+        let reads = Arc::new(Semaphore::new(CHUNKS_IN_FLIGHT));
+        Ok(Self { context, stream: Arc::new(stream), messages, reads })
     }
 
     /// While NATS is away, a call would wait for its timeout.
@@ -137,10 +139,8 @@ impl Bucket {
 
     /// The file's size, and the sequences of its chunks.
     pub async fn find(&self, path: &str) -> Result<Option<(u64, Vec<u64>)>, Refusal> {
-        self.check_connected()?;
-        let message = match self.stream.get_last_raw_message_by_subject(&record_subject(path)).await {
-            Err(error) if error.kind() == LastRawMessageErrorKind::NoMessageFound => return Ok(None),
-            message => message.map_err(unavailable)?,
+        let Some(message) = self.messages.last(&record_subject(path)).await.map_err(unavailable)? else {
+            return Ok(None);
         };
         let record: Record = serde_json::from_slice(&message.payload).map_err(unavailable)?;
         let sequences: Result<_, _> = record.metadata.sequences.split_whitespace().map(str::parse).collect();
@@ -165,13 +165,9 @@ impl Bucket {
 
     async fn chunk(&self, sequence: Option<u64>, wanted: Range<usize>) -> Result<Bytes, Refusal> {
         let _turn = self.reads.acquire().await.map_err(Refusal::internal)?;
-        self.check_connected()?;
         let sequence = sequence.ok_or_else(|| unavailable("a file has too few chunks"))?;
-        let message = match self.stream.direct_get(sequence).await {
-            Ok(message) => message,
-            // Any replica answers a direct read, and it may be behind. The leader answers this one.
-            Err(_) => self.stream.get_raw_message(sequence).await.map_err(unavailable)?,
-        };
+        let message = self.messages.at(sequence).await.map_err(unavailable)?;
+        let message = message.ok_or_else(|| unavailable("a chunk is missing"))?;
         if message.payload.len() < wanted.end {
             return Err(unavailable("a chunk is too short"));
         }
