@@ -12,8 +12,6 @@ use crate::report::percentiles;
 use crate::rig::{Rig, TEXT};
 use crate::sink::{Sink, marker};
 
-/// Each has a channel and a connection, so that no post waits for one of the org's own.
-const AUTHORS: u32 = 50;
 const EACH_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Neighbour {
@@ -25,11 +23,16 @@ pub struct Neighbour {
 
 impl Neighbour {
     pub async fn move_in(rig: &Rig) -> Result<Self> {
+        Self::with_authors(rig, 50).await
+    }
+
+    /// Each has a channel and a connection, so that no post waits for one of the org's own.
+    pub async fn with_authors(rig: &Rig, authors: u32) -> Result<Self> {
         let (org, sink) = (rig.world.other_org().await, Sink::webhooks()?);
         let api = &org.test;
         api.subscribe(&sink.url, &["post.published"]).await;
         let mut channels = Vec::new();
-        for _ in 0..AUTHORS {
+        for _ in 0..authors {
             channels.push(api.sandbox(&org.brand, "mastodon").await);
         }
         Ok(Self { door: rig.posts(api)?, brand: org.brand, channels, sink })
@@ -38,9 +41,10 @@ impl Neighbour {
     /// The median and 99th percentile of its posts while `busy` runs, in milliseconds.
     pub async fn latency_during<T>(&self, busy: impl Future<Output = Result<T>>) -> Result<([f64; 2], T)> {
         let (began, sent, is_over) = ((Instant::now(), SystemTime::now()), Cell::new(0), Cell::new(false));
+        let authors = self.channels.len() as u32;
         let author = async |(channel, number): (&String, u32)| -> Result<()> {
             let mut connection = self.door.connect().await?;
-            let mut pace = interval_at(began.0 + EACH_EVERY * (number + 1) / AUTHORS, EACH_EVERY);
+            let mut pace = interval_at(began.0 + EACH_EVERY * (number + 1) / authors, EACH_EVERY);
             loop {
                 // Timed from when it should have been sent, so that a stall counts for every post that it held up.
                 let marker = marker(began.1 + (pace.tick().await - began.0));

@@ -13,14 +13,22 @@ pub const ROW: Row = Row {
     name: "busy-org",
     work: "another org's post to its post.published webhook, while one org has a tenth of --posts due at once",
     rivals_svix: false,
-    run: |plan| Box::pin(run(plan)),
+    run: |plan| Box::pin(run(plan, 50)),
+};
+
+/// A backlog speeds up between these posts, as it does not between those of `busy-org`.
+pub const SELDOM: Row = Row {
+    name: "busy-org-seldom",
+    work: "the same as busy-org, for an org that posts twice a second",
+    rivals_svix: false,
+    run: |plan| Box::pin(run(plan, 2)),
 };
 
 const POSTS_PER_CHANNEL: usize = 100;
 
-async fn run(plan: &Plan) -> Result<Vec<Figure>> {
+async fn run(plan: &Plan, posts_a_second: u32) -> Result<Vec<Figure>> {
     let (mut rig, platform) = (Rig::start(plan, &[]).await?, Sink::mastodon(Duration::ZERO)?);
-    let (count, neighbour) = (plan.posts as usize / 10, Neighbour::move_in(&rig).await?);
+    let (count, neighbour) = (plan.posts as usize / 10, Neighbour::with_authors(&rig, posts_a_second).await?);
     let channels = rig.mastodon_channels(count / POSTS_PER_CHANNEL, &platform).await;
 
     rig.world.run(&["admin", "pause", "--platform", "mastodon"]).await.ok();
