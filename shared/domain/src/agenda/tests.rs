@@ -4,7 +4,9 @@ mod webhooks;
 
 use std::collections::HashMap;
 
-use super::board::load::{MAX_STARTING, MAX_STARTING_BESIDE_OTHERS, STARTS_WITHIN};
+use super::board::load::{
+    EXPECTED_FOR, MAX_STARTING, MAX_STARTING_BESIDE_OTHERS, MAX_STARTING_WHEN_SHARED, STARTS_WITHIN,
+};
 use super::*;
 use crate::attempt::{Class, Failure, Landed};
 use crate::channels::{ChannelEvent, Link};
@@ -215,12 +217,47 @@ fn a_backlog_is_issued_as_fast_as_its_attempts_start_and_goes_on_if_their_worker
 
     assert_eq!(install.agenda.issue(START, &install.policy).wake_at, Some(START + STARTS_WITHIN));
     install.now = START + STARTS_WITHIN;
-    assert_eq!(install.jobs().len(), MAX_STARTING);
+    assert_eq!(install.jobs().len(), MAX_STARTING_WHEN_SHARED);
+}
+
+#[test]
+fn a_backlog_whose_attempts_start_slowly_still_gives_way() {
+    let mut install = Install::new();
+    for _ in 0..2 * MAX_STARTING {
+        install.post(ChannelId::generate(), START);
+    }
+    let first = install.jobs();
+    install.post_for(OrgId::generate(), ChannelId::generate(), Platform::Discord, START);
+    assert_eq!(install.jobs().len(), 1);
+
+    for (id, _) in &first[..10] {
+        install.now = install.now + STARTS_WITHIN / 2;
+        install.start(*id);
+        assert_eq!(install.jobs(), []);
+    }
+}
+
+#[test]
+fn a_backlog_leaves_room_for_an_org_that_has_lately_published() {
+    for (later, limit) in [(EXPECTED_FOR / 2, MAX_STARTING_WHEN_SHARED), (EXPECTED_FOR, MAX_STARTING)] {
+        let mut install = Install::new();
+        let other = install.post(ChannelId::generate(), START);
+        assert_eq!(install.jobs().len(), 1);
+        install.start(other);
+        install.finish(other, None);
+
+        install.org = OrgId::generate();
+        install.now = START + later;
+        for _ in 0..2 * MAX_STARTING {
+            install.post(ChannelId::generate(), START + later);
+        }
+        assert_eq!(install.jobs().len(), limit);
+    }
 }
 
 #[test]
 fn a_backlog_gives_more_way_to_another_org_than_to_its_own_other_platform() {
-    for (is_own, limit) in [(true, MAX_STARTING / 2), (false, MAX_STARTING_BESIDE_OTHERS)] {
+    for (is_own, limit) in [(true, MAX_STARTING_WHEN_SHARED), (false, MAX_STARTING_BESIDE_OTHERS)] {
         let mut install = Install::new();
         let org = if is_own { install.org } else { OrgId::generate() };
         install.post_for(org, ChannelId::generate(), Platform::Telegram, START);
