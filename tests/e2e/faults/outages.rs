@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::load::{Load, everything};
-use super::{IMPATIENT, connect, outcomes, settled};
+use super::{connect, outcomes, settled};
 
 async fn wait_for_readiness(world: &World, status: u16) {
     eventually(&format!("/readyz answers {status}"), async || {
@@ -146,8 +146,13 @@ async fn a_cluster_that_loses_the_logs_leader_under_load_loses_and_repeats_nothi
 async fn a_frozen_server_leaves_no_post_with_a_picture_in_doubt() {
     let mut cluster = NatsCluster::throwaway().await.unwrap();
     let url = cluster.nodes[0].url();
-    let cluster_settings = [("CRIER_NATS_URL", url.as_str()), ("CRIER_NATS_REPLICAS", "3")];
-    let world = World::with(&[cluster_settings, IMPATIENT].concat()).await;
+    // A call gets no longer than an unanswered request to NATS.
+    let world = World::with(&[
+        ("CRIER_NATS_URL", &url),
+        ("CRIER_NATS_REPLICAS", "3"),
+        ("CRIER_ATTEMPT_TIMEOUT", "2s"),
+    ])
+    .await;
     let _telegram = connect::<Telegram>(&world).await;
     let picture = world.live.upload(&world.brand, photo(64, 64, 1, 1), &[]).await.ok();
     let jetstream = async_nats::jetstream::new(async_nats::connect(&url).await.unwrap());
