@@ -79,6 +79,13 @@ impl Install {
         self.post_for(self.org, channel, Platform::Discord, due)
     }
 
+    /// Each post has a channel of its own, so that none waits for another.
+    fn backlog(&mut self, posts: usize, due: Time) {
+        for _ in 0..posts {
+            self.post(ChannelId::generate(), due);
+        }
+    }
+
     fn jobs(&mut self) -> Vec<(PostId, Work)> {
         self.agenda.issue(self.now, &self.policy).jobs.iter().map(|job| (job.id.into(), job.work)).collect()
     }
@@ -201,9 +208,7 @@ fn a_busy_org_on_a_stuck_platform_delays_nobody_else_and_its_lost_attempts_are_s
 #[test]
 fn a_backlog_is_issued_as_fast_as_its_attempts_start_and_goes_on_if_their_worker_is_gone() {
     let mut install = Install::new();
-    for _ in 0..3 * MAX_STARTING {
-        install.post(ChannelId::generate(), START);
-    }
+    install.backlog(3 * MAX_STARTING, START);
     let first = install.jobs();
     assert_eq!(first.len(), MAX_STARTING);
 
@@ -223,9 +228,7 @@ fn a_backlog_is_issued_as_fast_as_its_attempts_start_and_goes_on_if_their_worker
 #[test]
 fn a_backlog_whose_attempts_start_slowly_still_gives_way() {
     let mut install = Install::new();
-    for _ in 0..2 * MAX_STARTING {
-        install.post(ChannelId::generate(), START);
-    }
+    install.backlog(2 * MAX_STARTING, START);
     let first = install.jobs();
     install.post_for(OrgId::generate(), ChannelId::generate(), Platform::Discord, START);
     assert_eq!(install.jobs().len(), 1);
@@ -248,9 +251,7 @@ fn a_backlog_leaves_room_for_an_org_that_has_lately_published() {
 
         install.org = OrgId::generate();
         install.now = START + later;
-        for _ in 0..2 * MAX_STARTING {
-            install.post(ChannelId::generate(), START + later);
-        }
+        install.backlog(2 * MAX_STARTING, START + later);
         assert_eq!(install.jobs().len(), limit);
     }
 }
@@ -261,9 +262,7 @@ fn a_backlog_gives_more_way_to_another_org_than_to_its_own_other_platform() {
         let mut install = Install::new();
         let org = if is_own { install.org } else { OrgId::generate() };
         install.post_for(org, ChannelId::generate(), Platform::Telegram, START);
-        for _ in 0..MAX_STARTING {
-            install.post(ChannelId::generate(), START);
-        }
+        install.backlog(MAX_STARTING, START);
         assert_eq!(install.jobs().len(), 1 + limit);
     }
 }
