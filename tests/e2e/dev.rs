@@ -148,13 +148,24 @@ async fn it_recovers_from_losing_the_folder_of_either_engine() {
     dev.crier.terminate().await;
     dev.run(&restore).await.refused(&["holds a live install"]);
     fs::remove_dir_all(dev.dir.join("nats")).unwrap();
-    dev.run(&restore).await.ok();
+    let (restored, before) = (dev.run(&restore).await, dev.json.clone());
+    assert!(restored.success && !restored.stderr.contains("WARN"), "{}", restored.stderr);
     dev.restart().await;
-    dev.run(&["admin", "resume"]).await.ok();
+    assert_eq!(dev.run(&["admin", "resume"]).await.ok(), "Nothing is paused now.\n");
 
-    let api = dev.api("test_key").with_key(&api.key);
+    for secret in ["test_key", "live_key", "operator_key", "owner_password"] {
+        assert_eq!(dev.json[secret], before[secret], "{secret}");
+    }
+    let api = dev.api("test_key");
     api.announce(dev.json.text("brand"), "After the restore").await;
     published_posts(&api, 3).await;
+
+    dev.crier.terminate().await;
+    assert!(!dev.crier.log().contains("lost the connection"), "{}", dev.crier.log());
+    fs::remove_dir_all(dev.dir.join("nats")).unwrap();
+    dev.restart().await;
+    assert_ne!(dev.json["owner_password"], before["owner_password"]);
+    published_posts(&dev.api("test_key"), 1).await;
 }
 
 #[tokio::test]

@@ -103,6 +103,11 @@ impl Streams {
         Ok(Self { link: setup::connect(settings).await?, settings: settings.clone() })
     }
 
+    /// Like [`Log::close`].
+    pub async fn close(self) {
+        self.link.close().await;
+    }
+
     pub async fn describe(&self, name: &str) -> Result<Option<Described>> {
         describe(&self.link, name).await
     }

@@ -111,6 +111,11 @@ impl Log {
         self.0.identity
     }
 
+    /// Ends the connection, for a caller that then stops the server and wants no warning that it is lost.
+    pub async fn close(&self) {
+        self.0.link.close().await;
+    }
+
     pub fn jetstream(&self) -> &jetstream::Context {
         &self.0.jetstream
     }

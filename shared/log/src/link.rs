@@ -111,6 +111,13 @@ impl Link {
         if self.is_up() { Ok(()) } else { Err(Failure::Down) }
     }
 
+    pub async fn close(&self) {
+        // Draining only asks for the end. A flush fails once that has come.
+        let closing =
+            async { while self.client.drain().await.is_ok() && self.client.flush().await.is_ok() {} };
+        tokio::time::timeout(REPLY_TIMEOUT, closing).await.ok();
+    }
+
     /// Runs `exchange` only while the connection holds.
     pub async fn while_up<T>(
         &self,

@@ -138,6 +138,7 @@ async fn restore_dev(folder: &Path, file: &File, identities: &Identities) -> Res
     (dir.state.nats_url, dir.state.nats_monitor_url) = (nats.url(), nats.monitor_url());
     let streams = Streams::connect(&dir.stores()?.for_log()?).await?;
     let restored = restore_onto(&streams, file, identities).await;
+    streams.close().await;
     nats.stop().await?;
     restored.with_context(|| format!("cannot restore into {}", dir.path("nats").display()))
 }

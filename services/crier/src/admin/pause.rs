@@ -63,5 +63,5 @@ fn describe(Publishing { install, platforms, .. }: &Publishing) -> String {
     };
     let mut lines: Vec<_> = install.iter().map(|pause| line("All publishing", pause)).collect();
     lines.extend(platforms.iter().map(|(name, pause)| line(&format!("Publishing to {name}"), pause)));
-    if lines.is_empty() { "Nothing is paused.".into() } else { lines.join("\n") }
+    if lines.is_empty() { "Nothing is paused now.".into() } else { lines.join("\n") }
 }

@@ -44,6 +44,15 @@ pub struct Seed {
 }
 
 impl Seed {
+    /// For a log with a new identity. Seeding a restored one again would add keys and reset the owner's password.
+    pub async fn forget_unless_restored(&mut self, app: &App) -> Result<()> {
+        match app.authenticate_operator(&self.operator_key, RequestId::generate(), None).await {
+            Err(refusal) if refusal.kind == Kind::Unauthenticated => *self = Self::default(),
+            checked => drop(checked?),
+        }
+        Ok(())
+    }
+
     /// Makes whatever is missing. On the first start, it returns the sample post.
     pub async fn complete(&mut self, app: &App) -> Result<Option<PostView>> {
         let mut sample = None;
