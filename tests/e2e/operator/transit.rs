@@ -3,6 +3,7 @@
 use base64::prelude::*;
 use crier_engines::{Launch, Process, Signal, free_port};
 use crier_tests::download;
+use crier_tests::fakes::{Discord, Fake, Platform};
 use crier_tests::{Api, Fields, Receiver, World, eventually, samples};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -145,4 +146,49 @@ async fn a_role_logs_in_again_and_while_transit_is_down_only_work_that_needs_it_
         world.crier.log().contains("Transit server cannot be reached")
     })
     .await;
+}
+
+#[tokio::test]
+async fn nothing_is_lost_with_a_transit_key_that_comes_back_from_vaults_backup() {
+    const KEY: &str = "/v1/transit/keys/crier";
+    let Some(vault) = Vault::start().await else { return };
+    let mut world = World::with(&[
+        ("CRIER_MASTER_KEYS", ""),
+        ("CRIER_TRANSIT_URL", &vault.root.url),
+        ("CRIER_TRANSIT_TOKEN", &vault.token("crier").await),
+        ("CRIER_FIRST_RETRY", "100ms"),
+        ("CRIER_WEBHOOK_RETRIES", &["1s"; 30].join(",")),
+    ])
+    .await;
+    let (api, root) = (&world.live.clone(), &vault.root);
+    let (discord, receiver) = tokio::join!(Fake::<Discord>::start(), Receiver::start());
+    let channel = api.connect(&world.brand, Discord::PROVIDER, discord.settings()).await;
+    api.subscribe(&receiver.url, &["post.created"]).await;
+    let config = json!({"deletion_allowed": true, "exportable": true, "allow_plaintext_backup": true});
+    root.post(format!("{KEY}/config"), config).await.ok();
+    let backup = root.get("/v1/transit/backup/crier").await.ok()["data"]["backup"].take();
+
+    root.delete(KEY).await.ok();
+    world.crier.restart().await;
+    let post = api.announce(&world.brand, "It waits for its key").await;
+    let is_waiting = |post: &Value| post["targets"][0]["error"]["code"] == "keys_unavailable";
+    api.wait_for(format!("/v1/posts/{post}"), is_waiting).await;
+    let diagnosis = world.run(&["doctor"]).await;
+    assert!(!diagnosis.success && diagnosis.stdout.contains("transit/encrypt/crier"), "{}", diagnosis.stdout);
+
+    // A new key of the same name opens nothing, and nothing is sealed over what the old one would open.
+    root.post(KEY, json!({})).await.ok();
+    let endpoint = json!({"url": receiver.url, "enabled_events": ["post.failed"]});
+    api.post("/v1/webhook_endpoints", endpoint).await.refused(503, "keys_unavailable");
+    world.run(&["admin", "keys", "rotate"]).await.refused(&["no master key opens"]);
+    let diagnosis = world.run(&["doctor"]).await;
+    assert!(!diagnosis.success && diagnosis.stdout.contains("transit/crier/v1"), "{}", diagnosis.stdout);
+    assert_eq!((discord.publishes(), receiver.hooks().len()), (0, 0));
+
+    root.post("/v1/transit/restore/crier", json!({"backup": backup, "force": true})).await.ok();
+    api.wait_for_post(&post, "published").await;
+    receiver.wait_for("post.created").await;
+    world.run(&["admin", "keys", "rotate"]).await.ok();
+    assert_eq!(discord.texts(), ["It waits for its key"]);
+    assert_eq!(api.get(format!("/v1/channels/{channel}")).await.ok()["status"], "active");
 }

@@ -132,7 +132,7 @@ async fn check_keys(app: &App, stores: &Stores, findings: &mut Findings) {
             return findings.fail(
                 "master keys",
                 refusal,
-                "put that key back in CRIER_MASTER_KEYS, as it was",
+                "put that key back as it was: in CRIER_MASTER_KEYS, or in Transit from its backup",
             );
         }
     }
