@@ -67,8 +67,7 @@ impl<'a> Content<'a> {
         }
         bytes.extend(self.body.as_bytes());
         bytes.extend(self.attachment);
-        let too_long = |_| Error::OverLimit { what: "attachment", limit: u16::MAX.into() };
-        Ok((bytes, self.attachment.len().try_into().map_err(too_long)?))
+        Ok((bytes, self.attachment.len().try_into().map_err(|_| Error::TooManySegments)?))
     }
 }
 

@@ -44,6 +44,8 @@ pub enum Error {
     NotText(&'static str),
     #[error("its {what} is over the format's limit of {limit}")]
     OverLimit { what: &'static str, limit: usize },
+    #[error("with its attachment it needs over 256 SMS, which hold about 19 kB")]
+    TooManySegments,
     #[error("a public key has low order, so it would protect nothing")]
     WeakKey,
     #[error("the key is wrong or the ciphertext was altered")]

@@ -30,7 +30,7 @@ impl Payload {
                 return Ok(segments);
             }
         }
-        Err(Error::OverLimit { what: "number of segments", limit: segments.len() })
+        Err(Error::TooManySegments)
     }
 
     /// Joins segments that come in order, from 0 to the one marked last.

@@ -66,7 +66,7 @@ fn what_the_format_cannot_hold_is_refused() {
     let first = Payload { header, ciphertext: vec![0; 20] }.split(0, 78).unwrap().remove(0);
     assert!(matches!(Frame::Segment(first).encode(), Err(Error::OverLimit { limit: 15, .. })));
     let long = Payload { header, ciphertext: vec![0; 256 * 75] };
-    assert!(matches!(long.split(0, 78), Err(Error::OverLimit { limit: 256, .. })));
+    assert!(matches!(long.split(0, 78), Err(Error::TooManySegments)));
 }
 
 proptest! {
