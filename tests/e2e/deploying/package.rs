@@ -47,6 +47,9 @@ async fn the_packages_binary_publishes_the_sample_post_and_its_unit_starts_the_s
     assert!(depends.contains("libc6 (>= "), "{depends}");
     finish(tool("dpkg-deb").args(["--extract", &package]).arg(root.path()), "").await.ok();
     let unpacked = |path: &str| root.path().join(path.trim_start_matches('/'));
+    for page in ["platforms.md", "platforms/bluesky.md", "guides/first-post.md"] {
+        assert!(unpacked("/usr/share/doc/crier").join(page).exists(), "{page}");
+    }
 
     let nats_server = nats_server().unwrap();
     try_out(
