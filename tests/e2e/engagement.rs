@@ -1,8 +1,12 @@
-//! Engagement readings and their summaries, on a schedule of seconds.
+//! Engagement readings and their summaries.
 
+use crier_domain::Time;
+use crier_domain::time::{DAY, HOUR, MINUTE};
 use crier_tests::fakes::{Bluesky, Fake, Mastodon, Platform, Step};
 use crier_tests::{Api, Fields, World, eventually};
 use serde_json::{Value, json};
+
+use crate::clock::{skip_to, world_at};
 
 const SCHEDULE: &str = "CRIER_ENGAGEMENT_SCHEDULE";
 /// The scheduler runs elsewhere, so that a test decides when readings begin.
@@ -204,4 +208,47 @@ async fn readings_that_hang_or_are_refused_never_hold_up_publishing() {
     bluesky.release();
     api.delete(format!("/v1/posts/{first}")).await.ok();
     assert_eq!(engagement(api, &first, |it| it["state"] == "deleted").await["likes"], 4);
+}
+
+#[tokio::test]
+async fn each_kind_of_failure_puts_readings_off_for_its_stated_time() {
+    const READ: &str = "/api/v1/statuses";
+    let Some(peer) = crier_engines::peer("faketime") else { return };
+    let (mut world, mastodon) =
+        tokio::join!(world_at(&peer, "2026-10-01T00:00:00Z", &[]), Fake::<Mastodon>::start());
+    let (api, brand) = (&world.live.clone(), &world.brand.clone());
+    api.connect(brand, mastodon.provider(), mastodon.settings()).await;
+    world.test.sandbox(brand, "discord").await;
+    let post = api.announce(brand, "Hello").await;
+    let next_read = |engagement: &Value| engagement["next_read_at"].as_str()?.parse::<Time>().ok();
+    let mut due = next_read(&engagement(api, &post, |it| it.is_object()).await).unwrap();
+
+    for (step, wait) in [
+        (Some(Step::Status(500)), 30 * MINUTE),
+        (Some(Step::Status(429)), 15 * MINUTE),
+        (Some(Step::RateLimit(2 * DAY)), DAY),
+        (Some(Step::Unauthorized), 6 * HOUR),
+        (None, 5 * MINUTE),
+    ] {
+        mastodon.script_path(READ, step);
+        if step.is_none() {
+            world.postgres.stop().await.unwrap();
+        }
+        skip_to(&mut world, &peer, &due.to_string()).await;
+        if step.is_none() {
+            eventually("the round fails", async || world.crier.log().contains("readings are put off")).await;
+            world.postgres.restart().await.unwrap();
+        }
+        let put_off = engagement(api, &post, |it| next_read(it) > Some(due)).await;
+        let (failed_at, calls) = (due, mastodon.calls(READ));
+        due = next_read(&put_off).unwrap();
+        assert!((wait..wait + 2 * MINUTE).contains(&due.since(failed_at)), "{step:?}: {put_off}");
+
+        skip_to(&mut world, &peer, &(due - 3 * MINUTE).to_string()).await;
+        world.test.wait_for_post(&world.test.announce(brand, "The scheduler runs").await, "published").await;
+        assert_eq!(mastodon.calls(READ), calls, "{step:?}");
+    }
+
+    skip_to(&mut world, &peer, &due.to_string()).await;
+    assert!(engagement(api, &post, |it| it["read_at"].is_string()).await["error"].is_null());
 }

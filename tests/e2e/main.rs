@@ -5,6 +5,7 @@ mod admin;
 mod api;
 mod channels;
 mod client;
+mod clock;
 mod dashboard;
 mod deploying;
 mod dev;

@@ -18,11 +18,18 @@ use tonic::Code;
 use tonic::codegen::Service;
 use tonic::transport::Endpoint;
 
+const FORWARDED: &str = "x-forwarded-for";
+/// What a proxy says of three clients: the two ends of one /64, and the start of the next.
+const FLOODER: &str = "2001:db8::";
+const SAME_SUBSCRIBER: &str = "2001:db8::ffff:ffff:ffff:ffff";
+const NEXT_SUBSCRIBER: &str = "2001:db8:0:1::";
+
 /// Begins POSTs whose bodies never come, until `is_full`. They stay open until they are dropped.
 async fn stall(api: &Api, path: &str, mut is_full: impl AsyncFnMut() -> bool) -> Vec<TcpStream> {
     let (address, key) = (api.url.trim_start_matches("http://"), &api.key);
     let head = format!(
-        "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {key}\r\ncontent-length: 1048576\r\n\r\n"
+        "POST {path} HTTP/1.1\r\nhost: {address}\r\nauthorization: Bearer {key}\r\n\
+         {FORWARDED}: {FLOODER}\r\ncontent-length: 1048576\r\n\r\n"
     );
     let mut stalled = Vec::new();
     eventually("the sender's share is full", async || {
@@ -64,24 +71,28 @@ async fn strangers_who_fill_their_share_of_a_door_are_refused_and_keep_nobody_el
     for (api, path, usual) in
         [(&site, "/v1/auth/device/token", 400), (rest, "/v1/auth/login", 422), (&site, "/reset", 422)]
     {
-        let status = async |api: &Api| api.post(path, json!({})).await.status;
-        let stalled = stall(api, path, async || status(api).await == 503).await;
+        let status = async |client| api.with_header(FORWARDED, client).post(path, json!({})).await.status;
+        let stalled = stall(api, path, async || status(SAME_SUBSCRIBER).await == 503).await;
 
-        assert_eq!(status(&api.with_header("x-forwarded-for", "192.0.2.1")).await, usual, "{path}");
+        assert_eq!([status(NEXT_SUBSCRIBER).await, status("192.0.2.1").await], [usual; 2], "{path}");
         member.get("/account").await.ok();
         rest.get("/v1/platforms").await.ok();
         drop(stalled);
-        eventually("there is room again", async || status(api).await == usual).await;
+        eventually("there is room again", async || status(FLOODER).await == usual).await;
     }
 }
 
 #[tokio::test]
 async fn grpc_calls_are_bounded_in_size_and_in_number() {
-    let Some(station) = Station::with(&[("CRIER_GRPC_RATE_LIMIT", "0")]).await else { return };
-    let ask = async |bytes: usize| {
-        let request = GetPnbaCodeRequest { platform: "a".repeat(bytes), ..Default::default() };
+    let settings = [("CRIER_GRPC_RATE_LIMIT", "0"), ("CRIER_TRUSTED_PROXIES", "127.0.0.1")];
+    let Some(station) = Station::with(&settings).await else { return };
+    let ask_as = async |client: &str, bytes: usize| {
+        let mut request =
+            tonic::Request::new(GetPnbaCodeRequest { platform: "a".repeat(bytes), ..Default::default() });
+        request.metadata_mut().insert(FORWARDED, client.parse().unwrap());
         station.app.service().get_pnba_code(request).await.unwrap_err().code()
     };
+    let ask = async |bytes| ask_as(SAME_SUBSCRIBER, bytes).await;
     assert_eq!([ask(65_000).await, ask(66_000).await], [Code::Unauthenticated, Code::OutOfRange]);
 
     let (finish, mut stalled) = (CancellationToken::new(), JoinSet::new());
@@ -90,13 +101,15 @@ async fn grpc_calls_are_bounded_in_size_and_in_number() {
         for _ in 0..128 {
             let end = finish.clone().cancelled_owned().map(|()| std::io::Result::Ok(Bytes::new()));
             let body = tonic::body::Body::new(axum::body::Body::from_stream(end.into_stream()));
-            let request = Request::post(crier_proto::path("SyncKeys")).body(body).unwrap();
+            let request =
+                Request::post(crier_proto::path("SyncKeys")).header(FORWARDED, FLOODER).body(body).unwrap();
             poll_fn(|context| Service::poll_ready(&mut channel, context)).await.unwrap();
             stalled.spawn(Service::call(&mut channel, request));
         }
         ask(1).await == Code::Unavailable
     })
     .await;
+    assert_eq!(ask_as(NEXT_SUBSCRIBER, 1).await, Code::Unauthenticated);
     finish.cancel();
     eventually("there is room again", async || ask(1).await == Code::Unauthenticated).await;
 }

@@ -5,8 +5,6 @@ mod providers;
 mod sharing;
 mod two_months;
 
-use std::path::Path;
-
 use crier_domain::Time;
 use crier_domain::days::Day;
 use crier_tests::fakes::Fake;
@@ -73,29 +71,4 @@ async fn logged(world: &World, ty: &str) -> Vec<Value> {
         found.extend(own.map(|mut event| event["data"].take()));
     }
     found
-}
-
-/// The settings with which a process's clock now shows `time`.
-fn clock(peer: &Path, time: &str) -> [(&'static str, String); 3] {
-    let ahead = time.parse::<Time>().unwrap().seconds() - Time::now().seconds();
-    [
-        ("LD_PRELOAD", peer.join("libfaketime.so").display().to_string()),
-        ("FAKETIME", format!("{ahead:+}")),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1".into()),
-    ]
-}
-
-async fn world_at(peer: &Path, time: &str, more: &[(&str, &str)]) -> World {
-    let clock = clock(peer, time);
-    World::with(&[&clock.each_ref().map(|(name, value)| (*name, value.as_str()))[..], more].concat()).await
-}
-
-/// Stops Crier, and starts it again at a later time.
-async fn skip_to(world: &mut World, peer: &Path, time: &str) {
-    world.crier.terminate().await;
-    for (name, value) in clock(peer, time) {
-        world.settings.insert(name.into(), value.clone());
-        world.crier.settings.insert(name.into(), value);
-    }
-    world.crier.restart().await;
 }

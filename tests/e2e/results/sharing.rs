@@ -6,6 +6,7 @@ use crier_tests::mailpit::Mailpit;
 use crier_tests::{Member, eventually};
 
 use super::*;
+use crate::clock::{skip_to, world_at};
 
 fn path_of(link: &str) -> String {
     url::Url::parse(link).unwrap().path().into()

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crier_tests::browser::Browser;
 
 use super::*;
+use crate::clock::{skip_to, world_at};
 
 const SEPTEMBER: &str = "2026-09";
 const OCTOBER: &str = "2026-10";

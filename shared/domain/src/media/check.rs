@@ -313,10 +313,19 @@ mod tests {
     }
 
     #[test]
-    fn gab_takes_a_video_of_under_250_mib() {
+    fn a_video_may_reach_a_platforms_size_and_not_pass_it() {
+        use Platform::*;
         let of_size = |size| [File { size, ..film(5000, 30.0, "h264") }];
-        assert_eq!(codes(Platform::Gab, &of_size(250 << 20)), ["media_too_large"]);
-        assert!(codes(Platform::Gab, &of_size((250 << 20) - 1)).is_empty());
+        for (platform, most) in [
+            (Gab, (250 << 20) - 1),
+            (Pinterest, 2 << 30),
+            (Tiktok, 4 << 30),
+            (Facebook, 10_000_000_000),
+            (Youtube, 256 << 30),
+        ] {
+            assert!(codes(platform, &of_size(most)).is_empty(), "{platform}");
+            assert_eq!(codes(platform, &of_size(most + 1)), ["media_too_large"], "{platform}");
+        }
     }
 
     #[test]

@@ -1,12 +1,15 @@
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
+use async_nats::jetstream::stream::Config;
 use crier_domain::ids::PostId;
 use crier_domain::record::Origin;
 use crier_domain::refusal::Kind;
 use crier_domain::{Refusal, TypedId};
 use crier_log::{Loaded, Log};
+use futures::FutureExt;
 use futures::future::join_all;
+use tokio::task::unconstrained;
 
 use crate::model::*;
 use crate::rig::{Rig, until};
@@ -213,4 +216,42 @@ async fn an_expiring_record_goes_and_its_subject_starts_again(rig: &mut Rig) {
     let add_one = |_: &Loaded<Counter>, _| Ok((vec![Event::Added(1)], ()));
     assert_eq!(rig.log.execute(org, brief, add_one).await.unwrap().0.state.total, 1);
     assert_eq!(total(&other, org, lasting).await, 1);
+}
+
+/// The writes all begin in one poll, so none is sent before the last has asked for its place.
+async fn one_past_the_queue<W: Future<Output = crier_log::Result<()>>>(write: impl Fn(usize) -> W) {
+    let mut writes = Vec::from_iter((0..=8192).map(|number| Box::pin(unconstrained(write(number)))));
+    let first_polls = Vec::from_iter(writes.iter_mut().map(|write| write.now_or_never()));
+
+    assert!(first_polls[..8192].iter().all(Option::is_none));
+    let refusal = first_polls[8192].clone().unwrap().unwrap_err();
+    assert!(
+        refusal.kind == Kind::Unavailable && refusal.to_string().contains("too many writes"),
+        "{refusal}"
+    );
+    for outcome in join_all(writes.drain(..8192)).await {
+        // A slow disk may outlast a request's patience, but never for lack of room.
+        assert!(outcome.err().is_none_or(|refusal| !refusal.to_string().contains("too many writes")));
+    }
+}
+
+#[tokio::test]
+async fn a_write_past_the_queue_is_refused_at_once_and_never_stored() {
+    let (rig, (org, _), origin) = (Rig::one().await, ids(), &request());
+    let (log, posts) = (&rig.log, Vec::from_iter((0..=8192).map(|_| PostId::generate())));
+    let config = Config { name: "FRAMES".into(), subjects: vec!["frames".into()], ..Config::default() };
+    let series = &log.ensure_series(config, "frames".into()).await.unwrap();
+
+    one_past_the_queue(|number| {
+        let counter = Loaded::<Counter>::new(org, posts[number]);
+        let add = move |tx: crier_log::Tx| std::future::ready(Ok(tx.stage(&counter, vec![Event::Added(1)])));
+        async move { log.transact(origin, add).await.map(drop) }
+    })
+    .await;
+    one_past_the_queue(|_| async { series.append("item".into()).await.map(drop) }).await;
+
+    add(log, org, posts[0]).await;
+    assert_eq!([total(log, org, posts[0]).await, total(log, org, posts[8192]).await], [2, 0]);
+    let place = series.append("later".into()).await.unwrap();
+    assert_eq!(place / 256, 8192 / 256 + 1, "every item that was let in is stored, and no other");
 }
