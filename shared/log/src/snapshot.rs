@@ -36,13 +36,7 @@ pub async fn store<V: View>(log: &Log, mut encoded: &[u8]) -> Result<()> {
 
 /// `None` if there is no snapshot that belongs to this log and can be read.
 pub async fn load<V: View>(log: &Log) -> Result<Option<(Position, V)>> {
-    let mut downloaded = download::<V>(log).await;
-    for _ in 1..DOWNLOADS {
-        if downloaded.is_err() {
-            downloaded = download(log).await;
-        }
-    }
-    match downloaded {
+    match read::<V>(log).await {
         Ok(Some((identity, position, view)))
             if identity == log.identity() && position <= log.end().await? =>
         {
@@ -59,14 +53,25 @@ pub async fn load<V: View>(log: &Log) -> Result<Option<(Position, V)>> {
     Ok(None)
 }
 
-async fn download<V: View>(log: &Log) -> Result<Option<(Uuid, Position, V)>, async_nats::Error> {
+async fn read<V: View>(log: &Log) -> Result<Option<(Uuid, Position, V)>, async_nats::Error> {
+    let mut downloaded = download(log, V::NAME).await;
+    for _ in 1..DOWNLOADS {
+        if downloaded.is_err() {
+            downloaded = download(log, V::NAME).await;
+        }
+    }
+    let Some(encoded) = downloaded? else { return Ok(None) };
+    Ok(Some(tokio::task::spawn_blocking(move || postcard::from_bytes(&encoded)).await??))
+}
+
+async fn download(log: &Log, name: &str) -> Result<Option<Vec<u8>>, async_nats::Error> {
     let bucket = log.jetstream().get_object_store(SNAPSHOTS).await?;
     // Any replica may be asked for this, a frozen one too.
-    let mut object = match hedged(|| bucket.get(V::NAME)).await {
+    let mut object = match hedged(|| bucket.get(name)).await {
         Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
         object => object?,
     };
     let mut encoded = Vec::new();
     while timeout(SILENCE_TIMEOUT, object.read_buf(&mut encoded)).await?? > 0 {}
-    Ok(Some(tokio::task::spawn_blocking(move || postcard::from_bytes(&encoded)).await??))
+    Ok(Some(encoded))
 }
