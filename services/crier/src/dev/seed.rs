@@ -6,6 +6,7 @@ use anyhow::Result;
 use crier_app::operator::OperatorKeyRequest;
 use crier_app::posts::PostView;
 use crier_app::{App, Caller};
+use crier_domain::brands::Brand;
 use crier_domain::ids::{BrandId, RequestId};
 use crier_domain::keys::Scope;
 use crier_domain::members::Role;
@@ -46,9 +47,8 @@ pub struct Seed {
 impl Seed {
     /// For a log with a new identity. Seeding a restored one again would add keys and reset the owner's password.
     pub async fn forget_unless_restored(&mut self, app: &App) -> Result<()> {
-        match app.authenticate_operator(&self.operator_key, RequestId::generate(), None).await {
-            Err(refusal) if refusal.kind == Kind::Unauthenticated => *self = Self::default(),
-            checked => drop(checked?),
+        if !app.log.load::<Brand>(org(), self.brand.unwrap_or_default()).await?.exists() {
+            *self = Self::default();
         }
         Ok(())
     }
