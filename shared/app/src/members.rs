@@ -115,7 +115,7 @@ impl App {
     }
 
     async fn member_view(&self, member: &Member) -> Result<MemberView> {
-        let user = self.user(member.user).await?;
+        let user = self.listed_user(member.user).await?;
         let (role, created_at) = (member.role.unwrap_or_default(), member.created_at);
         Ok(MemberView { id: user.id, object: "member", email: user.email, name: user.name, role, created_at })
     }

@@ -9,6 +9,7 @@ use crier_domain::claims::{Claim, ClaimEvent, ClaimId};
 use crier_domain::ids::{SecretId, UserId};
 use crier_domain::paging::{Page, Paging};
 use crier_domain::record::Origin;
+use crier_domain::refusal::Kind;
 use crier_domain::time::zone_name;
 use crier_domain::users::{Email, Profile, User, UserEvent, home};
 use crier_domain::{Actor, Problems, Refusal, Time, TypedId};
@@ -91,12 +92,25 @@ impl App {
         Ok(profile.map(|profile| UserView::new(id, profile, created_at)))
     }
 
+    /// For lists, which must not fail as a whole over one user whose profile the vault has lost.
+    pub(crate) async fn listed_user(&self, id: UserId) -> Result<UserView> {
+        match self.user(id).await {
+            Err(refusal) if refusal.kind == Kind::NotFound => {
+                let created_at = self.directory.read().users.get(home(), id).map(|user| user.created_at);
+                let email = Email::parse(&format!("{id}@lost.invalid"))?;
+                let profile = Profile { email, name: "A lost account".into(), timezone: "UTC".into() };
+                Ok(UserView::new(id, profile, created_at.unwrap_or_default()))
+            }
+            found => found,
+        }
+    }
+
     /// Every user of the install.
     pub async fn users(&self, paging: Paging) -> Result<Page<UserView>> {
         self.directory.fresh().await?;
         let page =
             paging.over(self.directory.read().users.of_org(home()), |user| user.id)?.map(|user| user.id);
-        let items = try_join_all(page.items.iter().map(|id| self.user(*id))).await?;
+        let items = try_join_all(page.items.iter().map(|id| self.listed_user(*id))).await?;
         Ok(Page { items, has_more: page.has_more })
     }
 

@@ -117,7 +117,9 @@ impl IdentityKeys {
 }
 
 fn missing() -> Refusal {
-    Refusal::unavailable("keys_unavailable", "The relay's keys are not in the vault.")
+    let cause =
+        "The relay's keys are not in the stream VAULT. Restore a backup, or run without the relay's roles.";
+    Refusal::unavailable("keys_unavailable", cause)
 }
 
 /// Makes the relay's secrets unless another process has, and gives the hasher that all of them use.

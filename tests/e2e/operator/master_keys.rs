@@ -1,4 +1,7 @@
 use crier_tests::download;
+use crier_tests::fakes::{Discord, Fake};
+use crier_tests::showcase::Showcase;
+use crier_tests::tour::Tour;
 use crier_tests::{Fields, Receiver, World, samples};
 use serde_json::json;
 
@@ -41,4 +44,45 @@ async fn rotation_frees_the_old_master_key_and_secrets_and_signed_links_outlive_
     world.test.sandbox(&world.brand, "discord").await;
     world.test.announce(&world.brand, "Signed with the same secret").await;
     receiver.wait_for("post.published").await;
+}
+
+#[tokio::test]
+async fn once_its_master_key_is_gone_for_good_an_install_goes_on_with_an_empty_vault() {
+    let (mut world, discord, receiver) =
+        tokio::join!(World::start(), Fake::<Discord>::start(), Receiver::start());
+    let (api, brand) = (&world.live.clone(), &world.brand.clone());
+    let channel = api.connect(brand, discord.provider(), discord.settings()).await;
+    let endpoint = api.subscribe(&receiver.url, &["post.published"]).await;
+    let (member, _made) = (world.member("owner").await, Showcase::fill(&world).await);
+    world.crier.terminate().await;
+
+    let jetstream = async_nats::jetstream::new(async_nats::connect(world.nats.url()).await.unwrap());
+    jetstream.delete_stream("VAULT").await.unwrap();
+    let new = world.run(&["admin", "keys", "generate"]).await.ok();
+    for settings in [&mut world.settings, &mut world.crier.settings] {
+        settings.insert("CRIER_MASTER_KEYS".into(), new.clone());
+    }
+    world.crier.restart().await;
+
+    assert_eq!(member.get("/account").await.status, 303);
+    let owner = world.member("owner").await;
+    world.run(&["admin", "users", "operator", &owner.email]).await.ok();
+    assert_eq!(Tour::take(&owner.api(), &world.base("test")).await.broken, [].into());
+    for list in ["users", "members"] {
+        let listed = world.run(&["admin", list, "list", "--json"]).await.json();
+        assert_eq!(
+            (listed.text("/0/name"), listed.text("/1/email")),
+            ("A lost account", "owner@example.com")
+        );
+        if list == "members" {
+            world.run(&["admin", "members", "remove", listed.text("/0/id")]).await.ok();
+        }
+    }
+
+    api.post(format!("/v1/channels/{channel}/reconnect"), json!({"settings": discord.settings()})).await.ok();
+    api.delete(format!("/v1/webhook_endpoints/{}", endpoint.id())).await.ok();
+    api.subscribe(&receiver.url, &["post.published"]).await;
+    api.announce(brand, "Connected again").await;
+    receiver.wait_for("post.published").await;
+    assert_eq!(discord.texts(), ["Connected again"]);
 }
