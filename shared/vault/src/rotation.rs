@@ -62,14 +62,13 @@ impl Vault {
         let (keys, store) = (&self.0.master_keys, &self.0.store);
         let primary = keys.primary().await.map_err(KeyError::for_operator)?;
         let mut report = Rewrapping { primary, ..Rewrapping::default() };
-        let mut already_moved = Vec::new();
         for Wrapped { stored, has_older_copy } in self.wrapped_keys().await? {
             let Stored { sequence, subject, payload } = stored;
             if has_older_copy {
                 store.erase_before(&subject, sequence).await?;
             }
             match wrapper_of(&payload) {
-                wrapper if wrapper == report.primary => already_moved.push((subject, payload)),
+                wrapper if wrapper == report.primary => {}
                 wrapper if !keys.is_configured(&wrapper) => report.unconfigured += 1,
                 _ if report.rewrapped >= limit => report.remaining += 1,
                 _ => match keys.unwrap(&payload, subject.as_bytes()).await {
@@ -81,17 +80,19 @@ impl Vault {
                 },
             }
         }
-        // A Transit key that was made anew, or is on another server, has the same name and opens none of them.
-        // Only the last batch tries them, or a rotation would take quadratic time.
-        if report.remaining == 0 {
-            for (subject, payload) in already_moved {
-                match keys.unwrap(&payload, subject.as_bytes()).await {
-                    Err(KeyError::Unusable(_)) => report.unconfigured += 1,
-                    opened => drop(opened.map_err(KeyError::for_operator)?),
-                }
+        Ok(report)
+    }
+
+    /// Tries every data key, since a name proves nothing: a Transit key that was made anew has the old one's.
+    pub async fn count_unopened(&self) -> Result<usize> {
+        let mut count = 0;
+        for Wrapped { stored, .. } in self.wrapped_keys().await? {
+            match self.0.master_keys.unwrap(&stored.payload, stored.subject.as_bytes()).await {
+                Err(KeyError::Unusable(_)) => count += 1,
+                opened => drop(opened.map_err(KeyError::for_operator)?),
             }
         }
-        Ok(report)
+        Ok(count)
     }
 
     async fn replace(&self, subject: &str, sequence: u64, data_key: &[u8]) -> Result<()> {

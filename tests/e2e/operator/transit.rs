@@ -157,7 +157,6 @@ async fn nothing_is_lost_with_a_transit_key_that_comes_back_from_vaults_backup()
         ("CRIER_TRANSIT_URL", &vault.root.url),
         ("CRIER_TRANSIT_TOKEN", &vault.token("crier").await),
         ("CRIER_FIRST_RETRY", "100ms"),
-        ("CRIER_WEBHOOK_RETRIES", &["1s"; 30].join(",")),
     ])
     .await;
     let (api, root) = (&world.live.clone(), &vault.root);

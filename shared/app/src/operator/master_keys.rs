@@ -76,6 +76,7 @@ impl App {
             };
             self.log.transact(&caller.origin, record).await?;
         }
+        let unconfigured = if remaining == 0 { self.vault.count_unopened().await? } else { unconfigured };
         Ok(RewrapView { object: "rewrap", primary, rewrapped, remaining, unconfigured })
     }
 }
