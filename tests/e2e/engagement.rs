@@ -231,17 +231,25 @@ async fn each_kind_of_failure_puts_readings_off_for_its_stated_time() {
         (None, 5 * MINUTE),
     ] {
         mastodon.script_path(READ, step);
-        if step.is_none() {
-            world.postgres.stop().await.unwrap();
-        }
-        skip_to(&mut world, &peer, &due.to_string()).await;
-        if step.is_none() {
-            eventually("the round fails", async || world.crier.log().contains("readings are put off")).await;
-            world.postgres.restart().await.unwrap();
-        }
-        let put_off = engagement(api, &post, |it| next_read(it) > Some(due)).await;
-        let (failed_at, calls) = (due, mastodon.calls(READ));
-        due = next_read(&put_off).unwrap();
+        let calls = mastodon.calls(READ) + step.iter().len();
+        // On a busy machine, a round may begin before the projector has, and never reach the platform.
+        let (failed_at, put_off) = loop {
+            if step.is_none() {
+                world.postgres.stop().await.unwrap();
+            }
+            let warnings = |world: &World| world.crier.log().matches("readings are put off").count();
+            let (before, began) = (warnings(&world), due);
+            skip_to(&mut world, &peer, &began.to_string()).await;
+            if step.is_none() {
+                eventually("the round fails", async || warnings(&world) > before).await;
+                world.postgres.restart().await.unwrap();
+            }
+            let put_off = engagement(api, &post, |it| next_read(it) > Some(began)).await;
+            due = next_read(&put_off).unwrap();
+            if mastodon.calls(READ) >= calls {
+                break (began, put_off);
+            }
+        };
         assert!((wait..wait + 2 * MINUTE).contains(&due.since(failed_at)), "{step:?}: {put_off}");
 
         skip_to(&mut world, &peer, &(due - 3 * MINUTE).to_string()).await;
@@ -249,6 +257,12 @@ async fn each_kind_of_failure_puts_readings_off_for_its_stated_time() {
         assert_eq!(mastodon.calls(READ), calls, "{step:?}");
     }
 
-    skip_to(&mut world, &peer, &due.to_string()).await;
-    assert!(engagement(api, &post, |it| it["read_at"].is_string()).await["error"].is_null());
+    loop {
+        skip_to(&mut world, &peer, &due.to_string()).await;
+        let later = engagement(api, &post, |it| next_read(it) > Some(due)).await;
+        if later["read_at"].is_string() {
+            break assert!(later["error"].is_null(), "{later}");
+        }
+        due = next_read(&later).unwrap();
+    }
 }

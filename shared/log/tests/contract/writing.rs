@@ -248,10 +248,15 @@ async fn a_write_past_the_queue_is_refused_at_once_and_never_stored() {
         async move { log.transact(origin, add).await.map(drop) }
     })
     .await;
-    one_past_the_queue(|_| async { series.append("item".into()).await.map(drop) }).await;
+    one_past_the_queue(|number| async move { series.append(format!("#{number}#").into()).await.map(drop) })
+        .await;
 
-    add(log, org, posts[0]).await;
-    assert_eq!([total(log, org, posts[0]).await, total(log, org, posts[8192]).await], [2, 0]);
-    let place = series.append("later".into()).await.unwrap();
-    assert_eq!(place / 256, 8192 / 256 + 1, "every item that was let in is stored, and no other");
+    assert_eq!(total(log, org, posts[8192]).await, 0);
+    // What is queued is stored in order, so all before this has been.
+    until("the queue is empty", async || series.append("later".into()).await.is_ok()).await;
+    let (mut stream, mut stored) = (log.jetstream().get_stream("FRAMES").await.unwrap(), String::new());
+    for sequence in 1..=stream.info().await.unwrap().state.last_sequence {
+        stored += &String::from_utf8_lossy(&stream.get_raw_message(sequence).await.unwrap().payload);
+    }
+    assert!(stored.contains("#8191#") && !stored.contains("#8192#"));
 }
