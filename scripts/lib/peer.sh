@@ -27,6 +27,8 @@ need_program() {
 # need_node MAJOR: leaves node and npm of that version or later in $PEER_DIR/bin, and sets NODE_PREFIX.
 need_node() {
   local bin program
+  # Quiet, but `--silent` would hide why an install fails.
+  export npm_config_loglevel=error npm_config_audit=false npm_config_fund=false npm_config_update_notifier=false
   if has npm && version_at_least "$1.0" node; then
     bin=$(dirname "$(node -p process.execPath)")
   elif conda_install "nodejs=$1"; then
