@@ -25,8 +25,7 @@ pub async fn world_at(peer: &Path, time: &str, more: &[(&str, &str)]) -> World {
 pub async fn skip_to(world: &mut World, peer: &Path, time: &str) {
     world.crier.terminate().await;
     for (name, value) in clock(peer, time) {
-        world.settings.insert(name.into(), value.clone());
-        world.crier.settings.insert(name.into(), value);
+        world.set(&[(name, &value)]);
     }
     world.crier.restart().await;
 }

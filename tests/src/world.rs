@@ -67,6 +67,12 @@ impl World {
         ])
     }
 
+    /// Changes settings for commands, for new processes, and for the first one once it restarts.
+    pub fn set(&mut self, changes: &[(&str, &str)]) {
+        self.settings.extend(owned(changes));
+        self.crier.settings.extend(owned(changes));
+    }
+
     /// Starts another process with these roles, such as `"publisher,webhooks"`. It ends when dropped.
     pub async fn serve(&self, roles: &str) -> Server {
         self.serve_with(&[("CRIER_ROLES", roles)]).await

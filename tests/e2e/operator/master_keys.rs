@@ -21,9 +21,7 @@ async fn rotation_frees_the_old_master_key_and_secrets_and_signed_links_outlive_
     world.settings.insert("CRIER_MASTER_KEYS".into(), new.clone());
     world.run(&["admin", "keys", "rotate"]).await.refused(&["no master key opens", "keys status"]);
 
-    for settings in [&mut world.settings, &mut world.crier.settings] {
-        settings.insert("CRIER_MASTER_KEYS".into(), format!("{new},{old}"));
-    }
+    world.set(&[("CRIER_MASTER_KEYS", &format!("{new},{old}"))]);
     world.crier.restart().await;
     let rewrap = "/v1/operator/master_keys/rewrap";
     operator.post(rewrap, json!({"limit": 1001})).await.refused(422, "out_of_range");
@@ -59,9 +57,7 @@ async fn once_its_master_key_is_gone_for_good_an_install_goes_on_with_an_empty_v
     let jetstream = async_nats::jetstream::new(async_nats::connect(world.nats.url()).await.unwrap());
     jetstream.delete_stream("VAULT").await.unwrap();
     let new = world.run(&["admin", "keys", "generate"]).await.ok();
-    for settings in [&mut world.settings, &mut world.crier.settings] {
-        settings.insert("CRIER_MASTER_KEYS".into(), new.clone());
-    }
+    world.set(&[("CRIER_MASTER_KEYS", &new)]);
     world.crier.restart().await;
 
     assert_eq!(member.get("/account").await.status, 303);

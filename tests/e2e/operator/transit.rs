@@ -68,12 +68,6 @@ impl Vault {
     }
 }
 
-fn set(world: &mut World, changes: &[(&str, &str)]) {
-    for settings in [&mut world.settings, &mut world.crier.settings] {
-        settings.extend(changes.iter().map(|(name, value)| (name.to_string(), value.to_string())));
-    }
-}
-
 async fn keys_in_use(world: &World) -> Vec<String> {
     let Value::Array(keys) = world.run(&["admin", "keys", "status", "--json"]).await.json() else {
         panic!("no list")
@@ -88,19 +82,19 @@ async fn data_keys_move_to_transit_along_its_versions_and_back() {
     let media = world.test.upload_body(&world.brand, samples::photo(8, 8, 1, 1)).await.ok();
     let (local, rotate) = (world.settings["CRIER_MASTER_KEYS"].clone(), ["admin", "keys", "rotate"]);
 
-    set(&mut world, &[("CRIER_TRANSIT_URL", &vault.root.url)]);
+    world.set(&[("CRIER_TRANSIT_URL", &vault.root.url)]);
     world.run(&rotate).await.refused(&["CRIER_TRANSIT_TOKEN", "CRIER_TRANSIT_ROLE"]);
     let one_way = json!({"policy": POLICY.trim().lines().next()});
     vault.root.post("/v1/sys/policies/acl/one-way", one_way).await.ok();
     let token = vault.token("one-way").await;
-    set(&mut world, &[("CRIER_TRANSIT_TOKEN", &token)]);
+    world.set(&[("CRIER_TRANSIT_TOKEN", &token)]);
     assert!(!world.run(&rotate).await.refused(&["403", "transit/decrypt/crier"]).contains(&token));
 
-    set(&mut world, &[("CRIER_TRANSIT_TOKEN", &vault.token("crier").await)]);
+    world.set(&[("CRIER_TRANSIT_TOKEN", &vault.token("crier").await)]);
     world.run(&rotate).await.ok();
     assert_eq!(keys_in_use(&world).await, ["transit/crier/v1"]);
 
-    set(&mut world, &[("CRIER_MASTER_KEYS", "")]);
+    world.set(&[("CRIER_MASTER_KEYS", "")]);
     vault.root.post("/v1/transit/keys/crier/rotate", json!({})).await.ok();
     world.run(&rotate).await.ok();
     assert_eq!(keys_in_use(&world).await, ["transit/crier/v2"]);
@@ -108,7 +102,7 @@ async fn data_keys_move_to_transit_along_its_versions_and_back() {
     world.crier.restart().await;
     assert!(download(&media).await.is_ok());
 
-    set(&mut world, &[("CRIER_MASTER_KEYS", &local), ("CRIER_TRANSIT_UNWRAP_ONLY", "true")]);
+    world.set(&[("CRIER_MASTER_KEYS", &local), ("CRIER_TRANSIT_UNWRAP_ONLY", "true")]);
     world.run(&rotate).await.ok();
     assert_eq!(keys_in_use(&world).await, [local.split(':').next().unwrap()]);
 }
